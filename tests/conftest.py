@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def interop():
+    """Other projects' vectors and recordings, which this repository may not contain."""
+    folder = Path(os.environ.get("ANET_INTEROP") or Path(__file__).parents[2] / "shared" / "interop")
+    if not folder.is_dir():
+        pytest.skip("no interoperability data: set ANET_INTEROP to its folder")
+    return folder
