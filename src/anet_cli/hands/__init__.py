@@ -1,0 +1,1 @@
+"""Hands: packaged agents whose every run ends in a signed receipt."""

@@ -1,0 +1,246 @@
+"""hands.toml: one file in the node's data directory. Any error in it stops the start."""
+
+import os
+import re
+from collections.abc import Iterator
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from anet_cli.hands.documents import parse_toml, read_text, validate
+from anet_cli.hands.errors import HandError
+from anet_cli.hands.schedule import Schedule, Timezone
+from anet_cli.hands.taint import Label, Sink
+
+FILE_NAME = "hands.toml"
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "", os.path.expanduser(path))
+
+
+def _one_star(grant: str) -> str:
+    if grant.count("*") > 1:
+        raise ValueError("a pattern is exact text or has one *")
+    return grant
+
+
+def _base_url(url: str) -> str:
+    HttpUrl(url)
+    return url.rstrip("/")
+
+
+LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
+Grant = Annotated[str, AfterValidator(_one_star)]
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class ServerConfig(Section):
+    """The gateway, which listens only when it has a key."""
+
+    host: str = "127.0.0.1"
+    port: int = Field(4200, ge=0, le=65535)
+    api_key: SecretStr | None = Field(None, min_length=1)
+    dashboard: bool = True  # part of the layout; the node's console is always there
+
+    @field_validator("host")
+    @classmethod
+    def _loopback(cls, host: str) -> str:
+        if host != "localhost" and not ip_address(host).is_loopback:
+            raise ValueError("the gateway listens on loopback only; use 127.0.0.1")
+        return host
+
+
+class SecurityConfig(Section):
+    sandbox_enabled: Literal[True] = True
+    audit_trail: Literal[True] = True
+    rate_limit_rpm: int = Field(60, gt=0)
+
+
+class ProviderConfig(Section):
+    base_url: BaseUrl
+    api_key: SecretStr | None = None
+    timeout_secs: Seconds = 180
+
+
+class RoutingConfig(Section):
+    complexity_threshold: float = Field(0.7, ge=0, le=1)
+    complex_provider: str | None = None
+    complex_model: str | None = None
+    fallback_provider: str | None = None
+    fallback_model: str | None = None
+
+
+class LlmConfig(Section):
+    """Every table under [llm] other than `routing` is a provider."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, ProviderConfig] = Field(init=False)
+
+    default_provider: str
+    default_model: str = Field(min_length=1)
+    routing: RoutingConfig = Field(default_factory=RoutingConfig)
+
+    @property
+    def providers(self) -> dict[str, ProviderConfig]:
+        return self.__pydantic_extra__
+
+    @model_validator(mode="after")
+    def _providers_exist(self) -> Self:
+        for key, name in {
+            "default_provider": self.default_provider,
+            "routing.complex_provider": self.routing.complex_provider,
+            "routing.fallback_provider": self.routing.fallback_provider,
+        }.items():
+            if name is not None and name not in self.providers:
+                raise ValueError(f"{key} needs a table [llm.{name}] with a base_url")
+        return self
+
+
+class TelegramConfig(Section):
+    bot_token: SecretStr = Field(min_length=1)
+    allowed_chat_ids: list[int] = []
+    api_url: BaseUrl = "https://api.telegram.org"
+
+
+class ChannelsConfig(Section):
+    default_channel: Literal["telegram"] = "telegram"
+    telegram: TelegramConfig | None = None
+
+
+class McpServerConfig(Section):
+    command: str | None = None
+    args: list[str] = []
+    env: dict[str, SecretStr] = {}
+    url: BaseUrl | None = None
+    headers: dict[str, SecretStr] = {}
+    timeout_secs: Seconds = 30
+    trusted: bool = False  # may be given labelled data
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("give either command or url")
+        return self
+
+
+class McpConfig(Section):
+    servers: dict[Name, McpServerConfig] = {}
+
+
+class Capabilities(Section):
+    network: list[Grant] = []
+    file_read: list[Grant] = []
+    file_write: list[Grant] = []
+    memory_read: list[Grant] = []
+    memory_write: list[Grant] = []
+    env_read: list[Grant] = []
+
+
+class ModuleConfig(Section):
+    path: LocalPath
+    description: str = ""
+    parameters: dict[str, Any] = {"type": "object"}
+    fuel: int = Field(10_000_000, gt=0, lt=1 << 63)
+    timeout_secs: Seconds = 30
+    max_memory_bytes: int = Field(16 << 20, gt=0, le=1 << 32)
+    capabilities: Capabilities = Field(default_factory=Capabilities)
+
+
+class WasmConfig(Section):
+    trusted_signers: list[str] = []
+    modules: dict[Name, ModuleConfig] = {}
+
+
+class ApprovalConfig(Section):
+    require_approval: list[Grant] = []
+    timeout_secs: Seconds = 300
+
+
+class TaintConfig(Section):
+    """Each source maps a pattern to the label of whatever comes from there."""
+
+    files: dict[Grant, Label] = {}
+    tools: dict[Grant, Label] = {}
+    release: dict[Sink, list[Label]] = {}
+
+    @field_validator("release")
+    @classmethod
+    def _no_credentials(cls, release: dict[Sink, list[Label]]) -> dict[Sink, list[Label]]:
+        if any({Label.API_KEY, Label.PASSWORD}.intersection(labels) for labels in release.values()):
+            raise ValueError("ApiKey and Password cannot be released")
+        return release
+
+
+class HandConfig(Section):
+    enabled: bool | None = None
+    schedule: Schedule | None = None
+    timezone: Timezone = "UTC"
+    settings: dict[str, Any] = {}
+    folder: LocalPath | None = None
+    private_hosts: list[Grant] = []
+
+
+class Config(Section):
+    server: ServerConfig = Field(default_factory=ServerConfig)
+    security: SecurityConfig = Field(default_factory=SecurityConfig)
+    llm: LlmConfig | None = None
+    channels: ChannelsConfig = Field(default_factory=ChannelsConfig)
+    mcp: McpConfig = Field(default_factory=McpConfig)
+    wasm: WasmConfig = Field(default_factory=WasmConfig)
+    approval: ApprovalConfig = Field(default_factory=ApprovalConfig)
+    taint: TaintConfig = Field(default_factory=TaintConfig)
+    hands: dict[Name, HandConfig] = {}
+
+    def secrets(self) -> list[str]:
+        return list(_secrets(self.model_dump()))
+
+
+def _secrets(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value().removeprefix("Bearer ")
+    elif isinstance(value, dict):
+        for member in value.values():
+            yield from _secrets(member)
+
+
+def _expand(value: Any, path: Path, key: str = "") -> Any:
+    def variable(match: re.Match[str]) -> str:
+        if match[0] == "$${":
+            return "${"
+        if not match[1]:
+            raise HandError(f"{path}: {key}: write ${{NAME}} for a variable, or $${{ for a literal ${{")
+        if not os.environ.get(match[1]):
+            raise HandError(f"{path}: {key}: the environment variable {match[1]} is not set")
+        return os.environ[match[1]]
+
+    if isinstance(value, dict):
+        return {name: _expand(item, path, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item, path, key) for item in value]
+    return re.sub(r"\$\$\{|\$\{(?:(\w+)\})?", variable, value) if isinstance(value, str) else value
+
+
+def load_config(data_dir: Path) -> Config:
+    """The defaults when there is no file. Raises HandError, naming the key, when there is a bad one."""
+    path = data_dir / FILE_NAME
+    data = parse_toml(read_text(path), path) if os.path.lexists(path) else {}
+    return validate(Config, _expand(data, path), path, data_dir)

@@ -1,0 +1,17 @@
+"""What can go wrong with a hand, grouped by who hears of it."""
+
+
+class HandError(Exception):
+    """A request that was refused, in words for the owner. `status` is the fitting HTTP status."""
+
+    def __init__(self, message: str, status: int = 400) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class ToolError(Exception):
+    """A tool call failed. The model is told why, and the run goes on."""
+
+
+class Refused(ToolError):
+    """A guard stopped the call: a missing grant, a taint label or a denied approval."""

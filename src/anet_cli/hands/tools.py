@@ -1,0 +1,167 @@
+"""What a tool is, and the guarded world that it acts on."""
+
+import json
+import os
+import stat
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from anet_cli.hands import fetch
+from anet_cli.hands.errors import Refused, ToolError
+from anet_cli.hands.grants import matches
+from anet_cli.hands.taint import Guard, Label, Sink, Tainted
+
+MAX_FILE_BYTES = 1 << 20
+MAX_VALUE_BYTES = 64 << 10
+
+
+class Tool(Protocol):
+    name: str
+    description: str
+    parameters: dict[str, Any]  # JSON Schema of the arguments
+    operations: frozenset[str]  # what guardrails know it as: file_write, external_api_call, web_automation
+
+    async def call(self, arguments: dict[str, Any], context: "RunContext") -> str:
+        """The text for the model. Raises ToolError; is cancelled when the hand is paused."""
+
+
+class Memory(Protocol):
+    """One hand's durable labelled values."""
+
+    def get(self, key: str) -> Tainted | None: ...
+    def __setitem__(self, key: str, value: Tainted) -> None: ...
+
+
+@dataclass
+class RunContext:
+    """Reading adds the data's labels to the run, and writing is checked against all of them.
+
+    Neither a model nor a module can be asked which input an output came from, so every output
+    carries every label seen so far. Methods raise ToolError, and belong on the event loop's thread.
+    """
+
+    hand: str
+    folder: Path
+    guard: Guard
+    memory: Memory
+    # record(kind, name, input, output, outcome) appends a ledger record with the digests of both texts.
+    record: Callable[[str, str, str, str, str], None]
+    file_labels: Mapping[str, Label] = field(default_factory=dict)
+    private_hosts: Sequence[str] = ()
+    labels: frozenset[Label] = frozenset()
+
+    def absorb(self, value: Tainted) -> str:
+        self.labels |= value.labels | self.guard.label(value.text)
+        return value.text
+
+    def release(self, text: str, sink: Sink) -> str:
+        return self.guard.release(Tainted(text, self.labels), sink)
+
+    async def fetch(
+        self, url: str, method: str = "GET", body: str | None = None, grants: Sequence[str] | None = None
+    ) -> fetch.Response:
+        """With `grants`, only those hosts can be reached, and they replace the hand's private hosts."""
+        self.release(f"{method} {url} {body}", Sink.NETWORK)
+        if grants is None:
+            return await fetch.fetch(url, method, body, private=self.private_hosts)
+        return await fetch.fetch(url, method, body, allowed=grants, private=grants)
+
+    def resolve(self, path: str) -> str:
+        """The path within the hand's folder, after symbolic links: match grants against this."""
+        with _file_errors(path):
+            root = self.folder.resolve()
+            target = (root / path).resolve()
+        if not target.is_relative_to(root):
+            raise Refused(f"{path} is outside the hand's folder")
+        return target.relative_to(root).as_posix()
+
+    def list_files(self, path: str = ".") -> list[str]:
+        with _file_errors(path):
+            names = sorted(os.listdir(self.folder / self.resolve(path)))
+        # A name that a labelled run chose can itself spell out the data.
+        self.absorb(self.memory.get("names:") or Tainted(""))
+        return names
+
+    def read_file(self, path: str) -> str:
+        name = self.resolve(path)
+        with _file_errors(path):
+            status = (self.folder / name).stat()
+            if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+                raise ToolError(f"{path} is not a regular file of at most 1 MiB")
+            text = (self.folder / name).read_text(encoding="utf-8-sig")
+        # Case is ignored because some file systems ignore it.
+        names = {name.casefold(), os.path.normpath(path).casefold()}
+        labels = {
+            label
+            for pattern, label in self.file_labels.items()
+            if any(matches(pattern.casefold(), spelling) for spelling in names)
+        }
+        return self.absorb(Tainted(text, self._labels_of(f"file:{name.casefold()}") | labels))
+
+    def write_file(self, path: str, content: str) -> None:
+        """A new file is private to the user; an existing one keeps its mode."""
+        name = self.resolve(path)
+        target = self.folder / name
+        with _file_errors(path):
+            data = content.encode()
+            if len(data) > MAX_FILE_BYTES:
+                raise ToolError("the content is larger than 1 MiB")
+            if not target.exists():
+                self._add_labels("names:", name)
+            elif not target.is_file():
+                raise ToolError(f"{path} is not a regular file")
+            mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
+            if mode & stat.S_IROTH:
+                self.release(content, Sink.PUBLIC_FILE)
+            self._add_labels(f"file:{name.casefold()}", content)
+            target.parent.mkdir(0o700, parents=True, exist_ok=True)
+            _replace(target, data, mode)
+
+    def recall(self, key: str) -> Any:
+        stored = self.memory.get(f"value:{key}")
+        return None if stored is None else json.loads(self.absorb(stored))
+
+    def remember(self, key: str, value: Any) -> None:
+        text = json.dumps(value)
+        if len(key) + len(text) > MAX_VALUE_BYTES:
+            raise ToolError("a key and its value may take up 64 KiB; put more in a file")
+        self.memory[f"value:{key}"] = Tainted(text, self.labels | self.guard.label(text))
+
+    def read_env(self, name: str) -> str | None:
+        """The environment is where secrets are kept, so whatever comes from it is an ApiKey."""
+        value = os.environ.get(name)
+        return None if value is None else self.absorb(Tainted(value, frozenset({Label.API_KEY})))
+
+    def _labels_of(self, key: str) -> frozenset[Label]:
+        return (self.memory.get(key) or Tainted("")).labels
+
+    def _add_labels(self, key: str, text: str) -> None:
+        if labels := self.labels | self.guard.label(text):
+            self.memory[key] = Tainted("", labels | self._labels_of(key))
+
+
+def _replace(target: Path, data: bytes, mode: int) -> None:
+    """A full disk leaves the old content in place."""
+    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        draft.touch(0o600, exist_ok=False)
+        draft.write_bytes(data)
+        draft.chmod(mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _file_errors(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ToolError(f"{path}: {error.strerror}") from None
+    except UnicodeError:
+        raise ToolError(f"{path}: not UTF-8 text") from None
+    except (ValueError, RuntimeError):  # a NUL in the name; a loop of links
+        raise ToolError(f"{path!r} is not a usable path") from None
