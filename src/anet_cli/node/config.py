@@ -1,0 +1,54 @@
+"""config.json, in the layout of a Go node. Members that are not known here are kept."""
+
+import json
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from .errors import NodeError
+from .home import write_private
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(extra="allow", frozen=True, strict=True)
+
+    control_addr: str = ""
+    hub_url: str = ""
+    name: str = ""
+    caps: list[str] | None = None
+    summary: str = ""
+    readme: str = ""
+    pricing: str = ""
+    accept_delegations: bool = True
+    guest_messages: int = 5
+
+    def changed(self, **changes: object) -> "Config":
+        return _validate(self.model_dump(exclude_unset=True) | changes)
+
+    def save(self, path: Path) -> None:
+        text = json.dumps(self.model_dump(exclude_unset=True), indent=2, ensure_ascii=False)
+        write_private(path, f"{text}\n".encode(errors="backslashreplace"))
+
+
+def load_config(path: Path) -> Config:
+    try:
+        members = json.loads(path.read_bytes())
+        if isinstance(members, dict):
+            return _validate(members)
+        fault = "it is not a JSON object"
+    except FileNotFoundError:
+        return Config()
+    except ValidationError as error:
+        fault = describe(error)
+    except (ValueError, RecursionError) as error:
+        fault = f"it is not valid JSON: {error}"
+    raise NodeError(f"cannot use {path}: {fault}; correct the file or move it away")
+
+
+def describe(error: ValidationError) -> str:
+    """Name each wrong member, without its value, which may be a secret."""
+    return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+
+
+def _validate(members: dict[str, object]) -> Config:
+    return Config.model_validate({name: value for name, value in members.items() if value is not None})
