@@ -1,0 +1,68 @@
+"""Telling what an object is, and showing it without believing it."""
+
+from typing import Any, NamedTuple
+
+from . import cbor, limits
+from ._errors import malformed
+from ._kel import ENTRY, EVENTS
+from ._ledger import RECORD
+from ._receipt import RECEIPT_TAG, RECEIPTS
+from ._request import read_request
+from ._review import ANONYMOUS_WRAPPER, REVIEW_TAG, REVIEWS
+from ._signature import ENVELOPES
+from ._table import Table
+from ._witness import HEAD_ATTESTATION, NOTICE, NOTICE_TAG, REVIEW_ATTESTATION, REVIEW_ATTESTATION_TAG
+from ._wrapping import Wire, unwrap
+
+_BY_TAG = {
+    RECEIPT_TAG: RECEIPTS[2],
+    REVIEW_TAG: REVIEWS[2],
+    NOTICE_TAG: NOTICE,
+    REVIEW_ATTESTATION_TAG: REVIEW_ATTESTATION,
+}
+
+
+class Unverified(NamedTuple):
+    """`kind` is "kel", "receipt", "review", "notice", "head attestation", "review attestation",
+    "ledger record" or "request". Nothing in `fields` has been checked."""
+
+    kind: str
+    fields: dict[Any, Any]
+
+
+def inspect(evidence: Wire) -> Unverified:
+    """Decode any CBOR evidence into named fields, even when it breaks the rules of its kind."""
+    wire = unwrap(evidence, "evidence", limits.LEDGER_RECORD_BYTES)
+    match value := cbor.decode(wire, exact=False):
+        case [{1: dict()}, *_]:
+            events = [_named(entry, ENTRY) for entry in value]
+            return Unverified("kel", {"events": [_named(e.pop("event", {}), EVENTS[2]) | e for e in events]})
+        case {1: bytes(), 2: bytes(), 3: list()}:
+            raise malformed("this is an identity file, which holds private keys; it is not evidence")
+        case {1: str(), 12: bytes()}:
+            return Unverified(RECORD.what, _named(value, RECORD))
+        case {1: dict(), 4: list()}:
+            request = read_request(wire)
+            contexts = [context._asdict() for context in request.contexts]
+            return Unverified("request", {"cid": request.cid, "goal": request.goal, "contexts": contexts})
+        case {1: dict(body), 2: dict()}:
+            table = REVIEWS[1] if 7 in body else RECEIPTS[1] if 5 in body else HEAD_ATTESTATION
+            return _signed(table, body, value)
+        case {1: bytes(preimage)}:
+            match body := cbor.decode(preimage, exact=False):
+                case {0: str(tag)} if tag in _BY_TAG:
+                    return _signed(_BY_TAG[tag], body, value)
+    raise malformed("this CBOR is no kind of ANet evidence")
+
+
+def _signed(table: Table, body: Any, wrapper: dict[Any, Any]) -> Unverified:
+    beside = {key: value for key, value in wrapper.items() if key != 1}
+    envelope = {"envelope": _named(beside.pop(2), ENVELOPES[1])} if isinstance(beside.get(2), dict) else {}
+    others = {"wrapper": _named(beside, ANONYMOUS_WRAPPER)} if beside else {}
+    return Unverified(table.what, _named(body, table) | envelope | others)
+
+
+def _named(value: Any, table: Table) -> dict[Any, Any]:
+    if not isinstance(value, dict):
+        return {"value": value}
+    return {table.fields[key][0] if key in table.fields else key: item for key, item in value.items()}

@@ -1,0 +1,96 @@
+"""Requests (TaskDocs). They are open-ended, so only the keys that matter here are read."""
+
+from typing import Any, NamedTuple
+
+from . import cbor, limits
+from ._cid import cid
+from ._errors import malformed
+from ._keyring import Kels
+from ._signature import Envelope, verify_signature
+from ._wrapping import Wire, unwrap
+
+
+class Context(NamedTuple):
+    key: str
+    value: str
+    src: object
+    format: str
+    visibility: str
+
+
+class Request(NamedTuple):
+    """The first task of a TaskDoc."""
+
+    cid: str
+    goal: str
+    capability: str | None
+    contexts: tuple[Context, ...]
+    preimage: bytes  # what the requester signs, which is less than the CID covers
+
+    @property
+    def args(self) -> str | None:
+        """A capability call's arguments, as JSON text."""
+        return next((context.value for context in self.contexts if context.key == "args"), None)
+
+
+def read_request(taskdoc: Wire) -> Request:
+    """Decode a TaskDoc without checking any signature."""
+    wire = unwrap(taskdoc, "request", limits.REQUEST_BYTES)
+    document = cbor.decode(wire, exact=False)
+    tasks = _member(document, 4, list)
+    if not tasks:
+        raise malformed("the request has no task")
+    intent = _member(tasks[0], 10, dict)
+    needs = _member(tasks[0], 11, list)
+    signed = {1: {1: _member(_member(document, 1, dict), 1, int)}, 4: tasks}
+    if document.get(3):
+        signed[3] = document[3]
+    return Request(
+        cid=cid(wire),
+        goal=_member(intent, 3, str) or _member(intent, 1, str),
+        capability=next(
+            (_member(need, 1, str) for need in needs if _member(need, 2, str) == "capability"), None
+        ),
+        contexts=tuple(map(_context, _member(tasks[0], 13, list))),
+        preimage=cbor.encode(signed),
+    )
+
+
+def verify_request(taskdoc: Wire, envelope: Envelope, kel: Kels, *, at: int) -> Request:
+    """Check the requester's signature on a TaskDoc that you received at the time `at`.
+
+    The signature covers neither the provider, the interaction nor the time, so it can be replayed.
+    """
+    request = read_request(taskdoc)
+    verify_signature(request.preimage, envelope, kel, at=at)
+    return request
+
+
+def write_request(
+    goal: str = "", *, capability: str | None = None, args: str = "{}", private: dict[str, str] | None = None
+) -> bytes:
+    """The TaskDoc of a plain delegation or a capability call. Generation 2 adds `private` contexts."""
+    if capability is not None:
+        goal = f"invoke capability {capability}"
+    task: dict[int, Any] = {10: {1: goal, 3: goal}}
+    if capability is not None:
+        task[11] = [{1: capability, 2: "capability", 3: "must"}]
+        task[13] = [{1: "args", 2: args, 4: "json"}]
+    for key, value in (private or {}).items():
+        task.setdefault(13, []).append({1: key, 2: value, 5: "private"})
+    return cbor.write({1: {1: 1}, 4: [task]})  # the keys above are in order
+
+
+def _context(value: Any) -> Context:
+    key, text, form, visibility = (_member(value, key, str) for key in (1, 2, 4, 5))
+    return Context(key, text, value.get(3), form, visibility)
+
+
+def _member(parent: Any, key: int, kind: type) -> Any:
+    """The value under `key`, or the empty one of its type."""
+    if type(parent) is not dict or any(type(name) in (bool, float) for name in parent):
+        raise malformed("the request is not a TaskDoc")
+    value = parent.get(key, kind())
+    if type(value) is not kind:
+        raise malformed(f"the request is not a TaskDoc: a key {key} has the wrong type")
+    return value

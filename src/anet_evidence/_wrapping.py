@@ -1,0 +1,64 @@
+"""From evidence as people paste or save it to its wire bytes."""
+
+import binascii
+import json
+from typing import TypeAlias
+
+from . import limits
+from ._errors import Reason, VerificationError, malformed
+
+Wire: TypeAlias = bytes | str
+"""CBOR bytes, or their base64 as text or as the bytes of a text file."""
+
+_URL_SAFE = str.maketrans("-_", "+/", " \t\r\n\f\v\N{NO-BREAK SPACE}\N{ZERO WIDTH NO-BREAK SPACE}")
+
+
+def unwrap(given: Wire, what: str, limit: int) -> bytes:
+    if not isinstance(given, str | bytes | bytearray | memoryview):
+        raise malformed(f"the {what} must be bytes or base64 text, not {type(given).__name__}")
+    if len(given) <= limit * limits.WRAPPED_BYTES_PER_BYTE:
+        wire = _from_base64(given, what) if isinstance(given, str) else _from_bytes(bytes(given), what)
+        if not wire:
+            raise malformed(f"the {what} is empty")
+        if len(wire) <= limit:
+            return wire
+    raise VerificationError(Reason.LIMIT_EXCEEDED, f"the {what} is larger than {limit // 1024:,} KiB")
+
+
+def _from_bytes(data: bytes, what: str) -> bytes:
+    # CBOR lists, maps and tags start in this range; base64 and byte order marks do not.
+    if b"\x80" <= data[:1] <= b"\xdb":
+        return data
+    return _from_base64(data.decode(json.detect_encoding(data), "replace"), what)
+
+
+def _from_base64(text: str, what: str) -> bytes:
+    text = text.strip()
+    try:
+        wire = binascii.a2b_base64(text, strict_mode=True)
+    except ValueError:
+        text = text.translate(_URL_SAFE).strip("\"'`“”‘’").rstrip("=")
+        text += "=" * (-len(text) % 4)
+        try:
+            wire = binascii.a2b_base64(text, strict_mode=True)
+        except ValueError:
+            raise malformed(f"the {what} is neither CBOR nor base64") from None
+    # Decoders drop the spare bits of the last character, and would miss a change to them.
+    if len(wire) % 3 and text.rstrip("=")[-1] not in ("AQgw" if len(wire) % 3 == 1 else "AEIMQUYcgkosw048"):
+        raise malformed(f"the base64 of the {what} is cut off or altered at its end")
+    return wire
+
+
+def parse_json(data: bytes | str, what: str) -> object:
+    """JSON that every reader understands alike: a repeated member could show one value and check another."""
+
+    def members(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        found = dict(pairs)
+        if len(found) != len(pairs):
+            raise ValueError("a member is repeated")
+        return found
+
+    try:
+        return json.loads(data, object_pairs_hook=members)
+    except (ValueError, RecursionError) as error:
+        raise malformed(f"the {what} is not valid JSON: {error}") from None

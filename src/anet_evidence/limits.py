@@ -1,0 +1,19 @@
+"""Every size limit. Input past one is `LIMIT_EXCEEDED`; a result has none."""
+
+_KIB = 1024
+_MIB = 1024 * _KIB
+
+OBJECT_BYTES = 64 * _KIB  # a receipt, review, notice or attestation
+KEL_BYTES = 2 * _MIB
+KEL_EVENTS = 4096
+LEDGER_RECORD_BYTES = 12 * _MIB  # 16 MiB as base64
+REQUEST_BYTES = 64 * _MIB
+CBOR_DEPTH = 64
+CBOR_ITEMS = 500_000
+LINE_BYTES = 256 * _MIB
+JSON_DOCUMENT_BYTES = 1024 * _MIB
+HUB_ANSWER_BYTES = 4 * _MIB
+HUB_ANSWER_SECONDS = 30
+
+# Room for base64, line breaks, indentation and UTF-16 around an object.
+WRAPPED_BYTES_PER_BYTE = 4
