@@ -1,0 +1,1 @@
+"""The subcommands of `anet`: they parse, call the daemon and print."""

@@ -1,0 +1,39 @@
+"""The `anet` command. `verify` is dispatched here, because it must work without Typer."""
+
+import sys
+from collections.abc import Sequence
+
+_EXTRAS = dict.fromkeys(["aiohttp", "filelock", "pydantic", "rich", "tenacity", "typer"], "node")
+_EXTRAS |= {"mcp": "mcp", "cronsim": "hands", "wasmtime": "hands"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    start = _command_position(words)
+    if words[start : start + 1] == ["verify"]:
+        from .commands.verify import verify
+
+        return verify(words[:start] + words[start + 1 :])
+    try:
+        from .commands.app import run
+
+        return run(words)
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        extra = _EXTRAS[error.name]
+        print(
+            f"error: this command needs the [{extra}] extra ({error.name} is not installed): "
+            f"pip install 'anet-evidence[{extra}]'\n`anet verify` works without it.",
+            file=sys.stderr,
+        )
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _command_position(words: list[str]) -> int:
+    position = 0
+    while position < len(words) and words[position].partition("=")[0] in ("--id", "--json"):
+        position += 2 if words[position] == "--id" else 1
+    return position
