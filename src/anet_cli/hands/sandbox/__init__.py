@@ -1,0 +1,1 @@
+"""WebAssembly modules as tools: signed, limited, and granted nothing by default."""
