@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from anet_cli.backends.settings import Settings
@@ -17,14 +18,14 @@ class BackendError(Exception):
 class File(NamedTuple):
     name: str
     mime: str
-    data: bytes
+    size: int
+    path: Path  # in the node's store: read it, never change it
 
 
 class Turn(NamedTuple):
     ours: bool
     body: str
-    files: tuple[File, ...] = ()  # the peer's images and text files
-    omitted: tuple[str, ...] = ()  # the names of its other attachments
+    files: tuple[File, ...] = ()
 
 
 class Conversation(NamedTuple):
@@ -37,7 +38,7 @@ class Conversation(NamedTuple):
 
 class Reply(NamedTuple):
     text: str  # DONE_MARKER anywhere in it proposes the end
-    files: tuple[File, ...] = ()
+    files: tuple[Path, ...] = ()  # handed over: they are deleted once the node has copied them
 
 
 class Backend(Protocol):
@@ -54,6 +55,11 @@ class Backend(Protocol):
 
 # Raises BackendError, naming the cause, for settings that it cannot work with.
 BackendFactory = Callable[[Settings], Backend]
+
+
+def redacted(text: str, key: str) -> str:
+    # Local services take any word as a key, and "ollama" or "none" must not vanish from replies.
+    return text.replace(key, "[key]") if len(key) >= 12 else text
 
 
 class Readable(Protocol):

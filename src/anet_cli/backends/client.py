@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import random
+import re
 import time
 import urllib.request
 from collections.abc import Mapping, Sequence
@@ -175,6 +176,11 @@ def http_url(text: str, what: str) -> URL:
         if url.scheme in ("http", "https") and url.host:
             return url
     raise BackendError(f"{what} must be a URL that starts with http:// or https://")
+
+
+def shown_url(text: str) -> str:
+    """Without the user name, password and query, any of which may hold a key."""
+    return re.sub(r"(?<=//)[^/]*@|\?.*", "", text)
 
 
 def _proxy(url: URL) -> str | None:

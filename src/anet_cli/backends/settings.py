@@ -1,36 +1,110 @@
-"""The `auto_reply` block of config.json."""
+"""The `auto_reply` and `capabilities` members of config.json."""
 
-from typing import Any
+import re
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
+def _aid(text: str) -> str:
+    if not re.fullmatch("b[a-z2-7]{58}", text):
+        raise ValueError("not a whole AID; copy it from `anet inbox --json` or the peer's `anet status`")
+    return text
 
-    backend: str = "openai"
-    agent: str = ""
-    api_base: str = ""
-    model: str = ""
-    api_key: str = Field("", repr=False)
+
+Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class Access(BaseModel):
+    """Who is served. Empty and zero values select the defaults."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+    allow: tuple[Annotated[Trimmed, AfterValidator(_aid)], ...] = ()
+    allow_anyone: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty(cls, block: Any) -> Any:
+        return {key: value for key, value in block.items() if value} if isinstance(block, dict) else block
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> "Access":
+        if self.allow and self.allow_anyone:
+            raise ValueError("give --allow or --allow-anyone, not both")
+        return self
+
+    def refusal(self, peer: str, repeated: bool, *, needs_allow_list: bool) -> str:
+        """Why a request is not served, or nothing."""
+        if self.allow_anyone or not (self.allow or needs_allow_list):
+            return ""
+        if peer not in self.allow:
+            return "the peer is not on the allow-list"
+        # A request's signature does not cover its id, so whoever saw one can send it again.
+        return "the request's signature was seen before, so it may be a stranger's copy" if repeated else ""
+
+
+class Settings(Access):
+    backend: Trimmed = "openai"
+    agent: Trimmed = ""
+    api_base: Trimmed = ""
+    model: Trimmed = ""
+    api_key: Trimmed = Field("", repr=False)
     system_prompt: str = ""
     work_dir: str = ""
     command: str = ""
     extra_args: tuple[str, ...] = ()
-    openclaw_agent: str = "main"
+    openclaw_agent: Trimmed = ""
     require_image: bool = False
-    usage_hint: str = "Please attach an image to your request."
-    error_reply: str = "Sorry, I could not answer that just now. Please send another message to try again."
-    poll_interval_seconds: float = Field(5, gt=0)
-    api_timeout_seconds: float = Field(180, gt=0)
+    usage_hint: Trimmed = Field("Please attach an image to your request.", min_length=1)
+    error_reply: Trimmed = Field(
+        "Sorry, I could not answer just now. Send another message to try again.", min_length=1
+    )
+    poll_interval_seconds: Seconds = 5
+    api_timeout_seconds: Seconds = 180
     max_history: int = Field(20, gt=0)
     max_auto_replies: int = Field(30, gt=0)
-    max_concurrent: int = Field(16, gt=0)
-    allow: tuple[str, ...] = ()
-    allow_anyone: bool = False
+    max_concurrent: int | None = Field(None, gt=0)
     outbound: bool = False
 
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_selects_the_default(cls, block: Any) -> Any:
-        return {key: value for key, value in block.items() if value} if isinstance(block, dict) else block
+    @property
+    def concurrency(self) -> int:
+        if self.agent == "openclaw" and self.openclaw_agent:
+            return 1  # `openclaw agent --local` refuses to start beside another
+        return self.max_concurrent or (4 if self.backend == "exec" else 16)
+
+
+class Service(Access):
+    """What serves one capability id."""
+
+    url: str = ""
+    command: tuple[str, ...] = ()
+    work_dir: str = ""
+    timeout_seconds: Seconds = 60
+    max_concurrent: int = Field(8, gt=0)
+
+    @model_validator(mode="after")
+    def _complete(self) -> "Service":
+        if bool(self.url) == bool(self.command):
+            raise ValueError("give either --url URL or, after `--`, a command")
+        if self.command and not (self.allow or self.allow_anyone):
+            raise ValueError(
+                "a command runs for whoever calls it: say who may, with --allow AID or --allow-anyone"
+            )
+        if self.command and not self.work_dir:
+            raise ValueError("a command needs a work_dir")
+        return self
+
+
+def problem(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return ": ".join([*map(str, first["loc"][:1]), first["msg"].removeprefix("Value error, ")])

@@ -1,0 +1,101 @@
+"""Run a program for a peer: without a shell, away from the keys, and with nothing left running afterwards."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from anet_cli.backends.base import MAX_OUTPUT_BYTES, BackendError, redacted
+from anet_cli.node import home
+
+_GRACE_SECONDS = 1
+_ERROR_BYTES = 64 << 10
+
+
+def away_from_keys(folder: Path, directory: home.DataDir) -> Path:
+    folder = folder.expanduser().resolve()
+    for keys in directory.path, home.named(home.DEFAULT).path:
+        if folder.is_relative_to(keys.resolve()):
+            raise BackendError(
+                f"{folder} is within {keys}, which holds private keys; choose another --work-dir"
+            )
+    return folder
+
+
+class _Child(asyncio.SubprocessProtocol):
+    """asyncio's own Process.wait() also waits for the pipes, which a background child may hold for ever."""
+
+    def __init__(self) -> None:
+        self.output, self.errors = bytearray(), bytearray()
+        self.finished, self.closed = asyncio.Event(), asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.errors += data
+            del self.errors[:-_ERROR_BYTES]
+        elif len(self.output) <= MAX_OUTPUT_BYTES:
+            self.output += data
+        else:
+            self.finished.set()
+
+    def process_exited(self) -> None:
+        self.finished.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.closed.set()
+
+
+async def run(
+    command: Sequence[str],
+    *,
+    folder: Path,
+    env: Mapping[str, str],
+    log: Path,
+    key: str = "",
+    stdin: bytes = b"",
+) -> str:
+    """Return the trimmed output. What a failed program printed goes to the private file `log`, less `key`."""
+    name = Path(command[0]).name
+    try:
+        transport, child = await asyncio.get_running_loop().subprocess_exec(
+            _Child,
+            *command,
+            cwd=folder,
+            env={**os.environ, "PWD": str(folder), **env},
+            stdin=asyncio.subprocess.PIPE if stdin else asyncio.subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise BackendError(f"cannot start {name} in {folder}: {error.strerror}") from None
+    try:
+        if isinstance(pipe := transport.get_pipe_transport(0), asyncio.WriteTransport):
+            pipe.write(stdin)
+            pipe.close()
+        await child.finished.wait()
+    finally:
+        await _end_group(transport, child)
+    if len(child.output) > MAX_OUTPUT_BYTES:
+        raise BackendError(f"{name} printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
+    if status := transport.get_returncode():
+        printed = (child.output[-_ERROR_BYTES:] + child.errors).decode(errors="replace")
+        home.write_private(log, redacted(printed, key).encode())
+        raise BackendError(f"{name} exited with status {status}; what it printed is in {log}")
+    return child.output.decode("utf-8-sig", "replace").strip()
+
+
+async def _end_group(transport: asyncio.SubprocessTransport, child: _Child) -> None:
+    """SIGTERM comes first, so that an agent can end the tools that it started in other groups."""
+
+    def send(number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(transport.get_pid(), number)
+
+    try:
+        send(signal.SIGTERM)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(child.closed.wait(), _GRACE_SECONDS)
+    finally:
+        send(signal.SIGKILL)
+        transport.close()

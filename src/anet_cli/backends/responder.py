@@ -1,0 +1,177 @@
+"""Answer each open interaction on our turn. All progress is in the node's store, where it outlives a crash."""
+
+import asyncio
+import logging
+from functools import cached_property
+
+from anet_cli.backends.base import (
+    DONE_MARKER,
+    Backend,
+    BackendError,
+    BackendFactory,
+    Conversation,
+    File,
+    Reply,
+    Turn,
+    redacted,
+)
+from anet_cli.backends.settings import Settings
+from anet_cli.node.errors import NodeError
+from anet_cli.node.model import Interaction, Message
+from anet_cli.node.node import Node
+
+log = logging.getLogger(__name__)
+
+
+async def ask(backend: Backend, conversation: Conversation, settings: Settings) -> Reply:
+    """One backend call. Raises only BackendError."""
+    try:
+        async with asyncio.timeout(settings.api_timeout_seconds):
+            reply = await backend.reply(conversation)
+    except TimeoutError:
+        raise BackendError(f"no answer within {settings.api_timeout_seconds:g} s (--api-timeout)") from None
+    except BackendError:
+        raise
+    except Exception as error:  # its text could hold anything
+        raise BackendError(f"the backend failed with {type(error).__name__}") from None
+    if not (reply.text.strip() or reply.files):
+        raise BackendError("the backend's reply was empty")
+    return reply._replace(text=redacted(reply.text, settings.api_key))
+
+
+class Responder:
+    def __init__(self, node: Node, settings: Settings, factory: BackendFactory) -> None:
+        self._node, self._settings, self._factory = node, settings, factory
+        self._slots = asyncio.Semaphore(settings.concurrency)
+        self._busy: set[str] = set()
+        self._unsent: dict[str, tuple[int, Reply]] = {}
+
+    @cached_property
+    def _backend(self) -> Backend:
+        return self._factory(self._settings)
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as workers:
+                with self._node.feed.follow() as changes:
+                    for ix in self._node.store.open_ids():
+                        self._wake(ix, workers)
+                    async for change in changes:
+                        if change.topic == "interaction":
+                            self._wake(change.id, workers)
+        finally:
+            if "_backend" in vars(self):
+                await self._backend.close()
+
+    def _wake(self, ix: str, workers: asyncio.TaskGroup) -> None:
+        if ix not in self._busy:
+            self._busy.add(ix)
+            workers.create_task(self._work(ix))
+
+    async def _work(self, ix: str) -> None:
+        complaint = ""
+        while True:
+            try:
+                if not (interaction := self._due(ix)):
+                    break
+                await self._step(interaction)
+                if self._node.store.interaction(ix) == interaction:
+                    break
+            except Exception as error:  # a full disk or a missing backend: the task waits
+                if str(error) != complaint:
+                    log.error("auto-reply to %r must wait: %s", ix, complaint := str(error))
+                await asyncio.sleep(self._settings.poll_interval_seconds)
+        self._busy.remove(ix)
+        self._unsent.pop(ix, None)
+
+    def _due(self, ix: str) -> Interaction | None:
+        interaction = self._node.store.interaction(ix)
+        if not (interaction and interaction.is_open):
+            return None
+        if interaction.role == "inbound":
+            if interaction.serving or interaction.capability in self._node.capabilities:
+                return None
+        elif not self._settings.outbound:
+            return None
+        if not (interaction.unanswered or interaction.awaits_my_acceptance):
+            return None
+        guarded = self._backend.needs_allow_list
+        if why := self._settings.refusal(interaction.peer, interaction.repeated, needs_allow_list=guarded):
+            log.info("auto-reply leaves %r to you: %s", ix, why)
+            return None
+        return interaction
+
+    async def _step(self, interaction: Interaction) -> None:
+        settings = self._settings
+        texts = [message for message in self._node.store.messages(interaction.id) if message.kind == "text"]
+        ours = [message for message in texts if message.sender == "me"]
+        # A provider answers before it accepts the end; a requester has nothing to add.
+        over = interaction.awaits_my_acceptance and (
+            interaction.role == "outbound" or not interaction.unanswered
+        )
+        if over or len(ours) >= settings.max_auto_replies:
+            await self._end(interaction, ours)
+        elif settings.require_image and not any(
+            file.mime.startswith("image/")
+            for text in texts
+            if text.sender == "them"
+            for file in text.attachments
+        ):
+            await self._send(interaction, Reply(settings.usage_hint))
+        else:
+            async with self._slots:
+                if self._due(interaction.id) == interaction:  # else much may have happened while we queued
+                    await self._answer(interaction, texts, ours)
+
+    async def _answer(self, interaction: Interaction, texts: list[Message], ours: list[Message]) -> None:
+        try:
+            # A reply that could not be stored is not paid for twice.
+            heard, reply = self._unsent.get(interaction.id, (0, Reply("")))
+            if heard != interaction.heard:
+                reply = await ask(self._backend, self._conversation(interaction, texts), self._settings)
+                self._unsent[interaction.id] = interaction.heard, reply
+            if not (reply.text.replace(DONE_MARKER, "").strip() or reply.files or self._has_answer(ours)):
+                raise BackendError("the backend ended the task without answering")
+            await self._send(interaction, reply)
+        except (BackendError, NodeError) as error:
+            if isinstance(error, NodeError) and error.status >= 500:
+                raise
+            log.warning("auto-reply to %r failed: %s", interaction.id, error)
+            await self._send(interaction, Reply(self._settings.error_reply))
+
+    async def _send(self, interaction: Interaction, reply: Reply) -> None:
+        await self._node.reply(
+            interaction.id,
+            answers=interaction.heard,
+            body=reply.text.replace(DONE_MARKER, "").strip(),
+            attachments=[{"path": str(file)} for file in reply.files],
+            end=DONE_MARKER in reply.text,
+        )
+        for file in reply.files:
+            file.unlink(missing_ok=True)
+
+    async def _end(self, interaction: Interaction, ours: list[Message]) -> None:
+        if interaction.role == "outbound" or self._has_answer(ours):
+            await self._node.reply(interaction.id, answers=interaction.heard, end=True)
+        else:
+            await self._node.decline(interaction.id, "The task was not answered, so there is no receipt.")
+
+    def _has_answer(self, ours: list[Message]) -> bool:
+        return any(
+            message.body not in (self._settings.error_reply, self._settings.usage_hint) for message in ours
+        )
+
+    def _conversation(self, interaction: Interaction, texts: list[Message]) -> Conversation:
+        # A follow-up that arrived during a call is logged before that call's reply, but must come last.
+        ordered = sorted(texts, key=lambda text: text.sender == "them" and text.number > interaction.answered)
+        turns = tuple(
+            Turn(
+                text.sender == "me",
+                text.body,
+                tuple(File(f.name, f.mime, f.size, self._node.files.path(f.cid)) for f in text.attachments),
+            )
+            for text in ordered[-self._settings.max_history :]
+        )
+        return Conversation(
+            interaction.id, interaction.peer, interaction.role == "inbound", interaction.goal, turns
+        )
