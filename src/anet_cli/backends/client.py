@@ -155,7 +155,7 @@ class ModelClient:
 
     async def _post(self, url: URL, body: dict[str, Any]) -> Any:
         self._session = self._session or aiohttp.ClientSession(
-            headers=self._headers, timeout=aiohttp.ClientTimeout(sock_connect=5), proxy=_proxy(url)
+            headers=self._headers, timeout=aiohttp.ClientTimeout(sock_connect=5), proxy=proxy_for(url)
         )
         try:
             async with self._session.post(url, json=body) as response:
@@ -183,7 +183,7 @@ def shown_url(text: str) -> str:
     return re.sub(r"(?<=//)[^/]*@|\?.*", "", text)
 
 
-def _proxy(url: URL) -> str | None:
+def proxy_for(url: URL) -> str | None:
     # aiohttp's trust_env would also read ~/.netrc, and send a local model's traffic to the proxy.
     if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host or ""):
         return None

@@ -1,4 +1,4 @@
-"""Answer each open interaction on our turn. All progress is in the node's store, where it outlives a crash."""
+"""Answer each open interaction on our turn. Progress is kept in the node's store, and outlives a crash."""
 
 import asyncio
 import logging
