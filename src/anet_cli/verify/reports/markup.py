@@ -1,0 +1,19 @@
+"""Other people's text inside HTML and XML."""
+
+from html import escape
+
+from anet_cli.terminal import printable
+
+
+def text(value: object) -> str:
+    """One line, fit for an element or a quoted attribute. What could hide or reorder is spelled out."""
+    return escape(printable(str(value)))
+
+
+def paragraphs(value: str) -> str:
+    # Line by line, because `printable` is quick on text in which it has nothing to keep or escape.
+    return escape("\n".join(printable(line, keep_newlines=True) for line in value.split("\n")), quote=False)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
