@@ -19,12 +19,11 @@ from pydantic import (
     model_validator,
 )
 
+from anet_cli.hands import FILE_NAME
 from anet_cli.hands.documents import parse_toml, read_text, validate
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.schedule import Schedule, Timezone
 from anet_cli.hands.taint import Label, Sink
-
-FILE_NAME = "hands.toml"
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -59,6 +58,7 @@ class ServerConfig(Section):
     host: str = "127.0.0.1"
     port: int = Field(4200, ge=0, le=65535)
     api_key: SecretStr | None = Field(None, min_length=1)
+    delegation_timeout_secs: Seconds = 300
     dashboard: bool = True  # part of the layout; the node's console is always there
 
     @field_validator("host")
@@ -116,9 +116,16 @@ class LlmConfig(Section):
 
 
 class TelegramConfig(Section):
-    bot_token: SecretStr = Field(min_length=1)
+    bot_token: SecretStr
     allowed_chat_ids: list[int] = []
     api_url: BaseUrl = "https://api.telegram.org"
+
+    @field_validator("bot_token")
+    @classmethod
+    def _token(cls, token: SecretStr) -> SecretStr:
+        if not re.fullmatch(r"\d+:[\w-]+", text := token.get_secret_value().strip(), re.ASCII):
+            raise ValueError("a token is digits, a colon and letters; copy it again from @BotFather")
+        return SecretStr(text)
 
 
 class ChannelsConfig(Section):
@@ -129,11 +136,14 @@ class ChannelsConfig(Section):
 class McpServerConfig(Section):
     command: str | None = None
     args: list[str] = []
-    env: dict[str, SecretStr] = {}
+    env: dict[str, str] = {}
     url: BaseUrl | None = None
     headers: dict[str, SecretStr] = {}
     timeout_secs: Seconds = 30
     trusted: bool = False  # may be given labelled data
+    aliases: dict[Name, str] = {}  # the name that a hand asks for -> the server's name for the tool
+    # None counts as every operation: nothing says what another program's tools do.
+    operations: list[Literal["file_write", "web_automation", "external_api_call"]] | None = None
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
@@ -195,6 +205,7 @@ class HandConfig(Section):
     schedule: Schedule | None = None
     timezone: Timezone = "UTC"
     settings: dict[str, Any] = {}
+    tools: list[Grant] = []
     folder: LocalPath | None = None
     private_hosts: list[Grant] = []
 
@@ -210,16 +221,22 @@ class Config(Section):
     taint: TaintConfig = Field(default_factory=TaintConfig)
     hands: dict[Name, HandConfig] = {}
 
+    def hand(self, name: str) -> HandConfig:
+        return self.hands.get(name) or HandConfig()
+
     def secrets(self) -> list[str]:
-        return list(_secrets(self.model_dump()))
+        """Every key in this file, and every variable whose name says that it holds one."""
+        return [*_secrets(self.model_dump()), *_secrets(dict(os.environ))]
 
 
-def _secrets(value: object) -> Iterator[str]:
-    if isinstance(value, SecretStr):
-        yield value.get_secret_value().removeprefix("Bearer ")
-    elif isinstance(value, dict):
-        for member in value.values():
-            yield from _secrets(member)
+def _secrets(table: dict[str, Any]) -> Iterator[str]:
+    for name, value in table.items():
+        if isinstance(value, SecretStr):
+            yield value.get_secret_value().removeprefix("Bearer ").strip()
+        elif isinstance(value, str) and re.search("(KEY|TOKEN|SECRET|PASSWORD)$", name):
+            yield value.strip()
+        elif isinstance(value, dict):
+            yield from _secrets(value)
 
 
 def _expand(value: Any, path: Path, key: str = "") -> Any:

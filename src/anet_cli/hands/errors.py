@@ -1,12 +1,10 @@
 """What can go wrong with a hand, grouped by who hears of it."""
 
+from anet_cli.node.errors import NodeError
 
-class HandError(Exception):
+
+class HandError(NodeError):
     """A request that was refused, in words for the owner. `status` is the fitting HTTP status."""
-
-    def __init__(self, message: str, status: int = 400) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 class ToolError(Exception):

@@ -11,13 +11,19 @@ from pydantic import AfterValidator
 def next_run(schedule: str, timezone: str, after: int) -> int:
     """The first time on the schedule that is later than `after`; both are Unix milliseconds."""
     start = datetime.fromtimestamp(after // 1000, ZoneInfo(timezone))
-    times = (int(time.timestamp()) * 1000 for time in CronSim(schedule, start))
+    times = (int(moment.timestamp()) * 1000 for moment in CronSim(schedule, start))
     # In the hour that repeats when clocks go back, a later wall time can be an earlier instant.
-    return next(time for time in times if time > after)
+    return next(at for at in times if at > after)
+
+
+def utc(at: int | None) -> str | None:
+    return None if at is None else datetime.fromtimestamp(at // 1000, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def check_schedule(schedule: str) -> str:
     try:
+        if not schedule:  # spells "no schedule", for which TOML has no null
+            return schedule
         if len(schedule.split()) != 5:
             raise CronSimError("Wrong number of fields")
         next(CronSim(schedule, datetime.now(UTC)))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from anet_cli.hands.errors import Refused
@@ -53,6 +53,14 @@ class Guard:
         for secret in self._secrets:
             text = text.replace(secret, "[secret]")
         return text
+
+    def mask_all(self, value: Any) -> Any:
+        """A JSON value with every string masked."""
+        if isinstance(value, dict):
+            return {key: self.mask_all(member) for key, member in value.items()}
+        if isinstance(value, list):
+            return list(map(self.mask_all, value))
+        return self.mask(value) if isinstance(value, str) else value
 
     def release(self, value: Tainted, sink: Sink) -> str:
         """The text, if it may go to the sink. Raises Refused otherwise."""

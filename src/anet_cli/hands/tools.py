@@ -14,6 +14,7 @@ from anet_cli.hands.errors import Refused, ToolError
 from anet_cli.hands.grants import matches
 from anet_cli.hands.taint import Guard, Label, Sink, Tainted
 
+OPERATIONS = frozenset({"file_write", "web_automation", "external_api_call"})
 MAX_FILE_BYTES = 1 << 20
 MAX_VALUE_BYTES = 64 << 10
 
@@ -22,17 +23,17 @@ class Tool(Protocol):
     name: str
     description: str
     parameters: dict[str, Any]  # JSON Schema of the arguments
-    operations: frozenset[str]  # what guardrails know it as: file_write, external_api_call, web_automation
+    operations: frozenset[str]  # those of OPERATIONS that it may perform
 
     async def call(self, arguments: dict[str, Any], context: "RunContext") -> str:
         """The text for the model. Raises ToolError; is cancelled when the hand is paused."""
 
 
 class Memory(Protocol):
-    """One hand's durable labelled values."""
+    """Durable labelled values."""
 
-    def get(self, key: str) -> Tainted | None: ...
-    def __setitem__(self, key: str, value: Tainted) -> None: ...
+    def get(self, key: str, /) -> Tainted | None: ...
+    def __setitem__(self, key: str, value: Tainted, /) -> None: ...
 
 
 @dataclass
@@ -49,6 +50,8 @@ class RunContext:
     memory: Memory
     # record(kind, name, input, output, outcome) appends a ledger record with the digests of both texts.
     record: Callable[[str, str, str, str, str], None]
+    # The labels of what was put in each file or server. Hands can share those, so they share this too.
+    marks: Memory = field(default_factory=dict[str, Tainted])
     file_labels: Mapping[str, Label] = field(default_factory=dict)
     private_hosts: Sequence[str] = ()
     labels: frozenset[Label] = frozenset()
@@ -82,7 +85,7 @@ class RunContext:
         with _file_errors(path):
             names = sorted(os.listdir(self.folder / self.resolve(path)))
         # A name that a labelled run chose can itself spell out the data.
-        self.absorb(self.memory.get("names:") or Tainted(""))
+        self.inherit(f"names in {self._place(self.resolve(path))}")
         return names
 
     def read_file(self, path: str) -> str:
@@ -99,7 +102,8 @@ class RunContext:
             for pattern, label in self.file_labels.items()
             if any(matches(pattern.casefold(), spelling) for spelling in names)
         }
-        return self.absorb(Tainted(text, self._labels_of(f"file:{name.casefold()}") | labels))
+        self.inherit(self._place(name))
+        return self.absorb(Tainted(text, frozenset(labels)))
 
     def write_file(self, path: str, content: str) -> None:
         """A new file is private to the user; an existing one keeps its mode."""
@@ -110,37 +114,42 @@ class RunContext:
             if len(data) > MAX_FILE_BYTES:
                 raise ToolError("the content is larger than 1 MiB")
             if not target.exists():
-                self._add_labels("names:", name)
+                for parent in Path(name).parents:
+                    self.mark(f"names in {self._place(parent)}", name)
             elif not target.is_file():
                 raise ToolError(f"{path} is not a regular file")
             mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
             if mode & stat.S_IROTH:
                 self.release(content, Sink.PUBLIC_FILE)
-            self._add_labels(f"file:{name.casefold()}", content)
+            self.mark(self._place(name), content)
             target.parent.mkdir(0o700, parents=True, exist_ok=True)
             _replace(target, data, mode)
 
     def recall(self, key: str) -> Any:
-        stored = self.memory.get(f"value:{key}")
+        stored = self.memory.get(key)
         return None if stored is None else json.loads(self.absorb(stored))
 
     def remember(self, key: str, value: Any) -> None:
         text = json.dumps(value)
         if len(key) + len(text) > MAX_VALUE_BYTES:
             raise ToolError("a key and its value may take up 64 KiB; put more in a file")
-        self.memory[f"value:{key}"] = Tainted(text, self.labels | self.guard.label(text))
+        self.memory[key] = Tainted(text, self.labels | self.guard.label(text))
 
     def read_env(self, name: str) -> str | None:
         """The environment is where secrets are kept, so whatever comes from it is an ApiKey."""
         value = os.environ.get(name)
         return None if value is None else self.absorb(Tainted(value, frozenset({Label.API_KEY})))
 
-    def _labels_of(self, key: str) -> frozenset[Label]:
-        return (self.memory.get(key) or Tainted("")).labels
-
-    def _add_labels(self, key: str, text: str) -> None:
+    def mark(self, place: str, text: str) -> None:
+        """Note that the run is about to put text in a place from which any hand may get it back."""
         if labels := self.labels | self.guard.label(text):
-            self.memory[key] = Tainted("", labels | self._labels_of(key))
+            self.marks[place] = Tainted("", labels | (self.marks.get(place) or Tainted("")).labels)
+
+    def inherit(self, place: str) -> None:
+        self.absorb(self.marks.get(place) or Tainted(""))
+
+    def _place(self, name: str | Path) -> str:
+        return (self.folder.resolve() / name).as_uri().casefold()
 
 
 def _replace(target: Path, data: bytes, mode: int) -> None:

@@ -1,0 +1,55 @@
+"""How hands join the daemon. Importable without the [hands] extra, whose parts load when it starts."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from anet_cli.backends.base import Backend, BackendError
+from anet_cli.backends.settings import Settings
+from anet_cli.hands import FILE_NAME, NEEDS_EXTRA
+from anet_cli.hands.errors import HandError
+from anet_cli.node.node import Node
+
+if TYPE_CHECKING:
+    from anet_cli.hands.service import Hands
+
+
+class HandsExtension:
+    hands: "Hands | None" = None
+
+    @asynccontextmanager
+    async def __call__(self, node: Node) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            if all(map(find_spec, ("cronsim", "mcp", "wasmtime"))):
+                self.hands = await _start(node, stack)
+            elif (node.directory.path / FILE_NAME).exists():
+                raise HandError(f"there is a {FILE_NAME}, but {NEEDS_EXTRA}")
+            yield
+
+    def backend(self, settings: Settings) -> Backend:
+        if self.hands is None:
+            raise BackendError(NEEDS_EXTRA)
+        from anet_cli.hands.backend import HandBackend
+
+        return HandBackend(self.hands, settings)
+
+
+async def _start(node: Node, stack: AsyncExitStack) -> "Hands":
+    from anet_cli.hands.config import load_config
+    from anet_cli.hands.control import add_commands
+    from anet_cli.hands.service import Hands
+
+    hands = Hands(node, load_config(node.directory.path))
+    stack.push_async_callback(hands.runs.close)
+    add_commands(hands)
+    if hands.config.channels.telegram:
+        from anet_cli.hands.telegram import bot
+
+        await stack.enter_async_context(bot.running(hands))
+    if hands.config.server.api_key:
+        from anet_cli.hands.gateway import server
+
+        await stack.enter_async_context(server.running(hands))
+    hands.begin()
+    return hands

@@ -1,0 +1,150 @@
+"""Tools of MCP servers. A server starts on first use, and again after it has failed."""
+
+import asyncio
+import importlib
+import json
+import re
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from anet_cli.hands.config import McpServerConfig
+from anet_cli.hands.errors import ToolError
+from anet_cli.hands.package import mcp_name
+from anet_cli.hands.taint import Sink
+from anet_cli.hands.tools import OPERATIONS, RunContext, Tool
+
+if TYPE_CHECKING:
+    import mcp
+    import mcp.types
+
+MIN_START_SECONDS = 30
+MAX_TOOL_NAME = 64  # OpenAI's limit, as are the characters allowed
+
+
+class McpServer:
+    def __init__(self, name: str, config: McpServerConfig, folder: Path) -> None:
+        self.name, self.config, self._folder = name, config, folder
+        self._session: asyncio.Task[None] | None = None
+        self._ready: asyncio.Future[tuple[mcp.Client, list[Tool]] | str]
+
+    def may_offer(self, pattern: str) -> bool:
+        head, star, _ = pattern.partition("*")
+        prefix = mcp_name(self.name, "")
+        return (
+            pattern in self.config.aliases
+            or head.startswith(prefix)
+            or bool(star and prefix.startswith(head))
+        )
+
+    async def connect(self) -> "tuple[mcp.Client, list[Tool]]":
+        if self._session is None or self._session.done():
+            self._ready = asyncio.get_running_loop().create_future()
+            self._session = asyncio.create_task(self._hold_session(self._ready))
+        outcome = await asyncio.shield(self._ready)
+        if isinstance(outcome, str):
+            raise ToolError(f"the MCP server {self.name} is not available: {outcome}")
+        return outcome
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> "mcp.types.CallToolResult":
+        client, _ = await self.connect()
+        session = self._session
+        try:
+            async with asyncio.timeout(self.config.timeout_secs):
+                return await client.call_tool(tool, arguments)
+        except Exception as error:  # the SDK passes on whatever its transports raise
+            from mcp.types import CONNECTION_CLOSED
+
+            answered = getattr(error, "code", CONNECTION_CLOSED) != CONNECTION_CLOSED
+            if not answered and session is self._session:
+                await self.close()
+            raise ToolError(f"the MCP server {self.name} failed: {_cause(error)}") from None
+
+    async def close(self) -> None:
+        if session := self._session:
+            self._session = None
+            session.cancel()
+            await asyncio.wait([session])
+
+    async def _hold_session(self, ready: "asyncio.Future[tuple[mcp.Client, list[Tool]] | str]") -> None:
+        """The SDK's contexts must be left by the task that entered them, so one task owns them."""
+        failure = "it was stopped"
+        try:
+            await asyncio.to_thread(importlib.import_module, "mcp")  # takes a second
+            limit = asyncio.timeout(max(self.config.timeout_secs, MIN_START_SECONDS))
+            async with limit, AsyncExitStack() as stack:
+                client = await stack.enter_async_context(self._client(stack))
+                page = await client.list_tools()
+                listed = list(page.tools)
+                while page.next_cursor:
+                    page = await client.list_tools(cursor=page.next_cursor)
+                    listed += page.tools
+                limit.reschedule(None)
+                ready.set_result((client, self._import(listed)))
+                await asyncio.Future()
+        except Exception as error:
+            failure = _cause(error) + (f" (see {self._folder / 'stderr.log'})" if self.config.command else "")
+        finally:
+            if not ready.done():
+                ready.set_result(failure)
+
+    def _client(self, stack: AsyncExitStack) -> "mcp.Client":
+        import httpx2
+        from mcp import Client, StdioServerParameters, stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        config = self.config
+        if config.command is None:
+            headers = {name: value.get_secret_value() for name, value in config.headers.items()}
+            http = httpx2.AsyncClient(headers=headers, timeout=None)
+            stack.push_async_callback(http.aclose)
+            return Client(streamable_http_client(str(config.url), http_client=http))
+        self._folder.mkdir(0o700, parents=True, exist_ok=True)
+        log = stack.enter_context((self._folder / "stderr.log").open("w"))
+        program = StdioServerParameters(
+            command=config.command, args=config.args, env=config.env, cwd=self._folder
+        )
+        return Client(stdio_client(program, errlog=log))
+
+    def _import(self, listed: "list[mcp.types.Tool]") -> list[Tool]:
+        by_name = {tool.name: tool for tool in listed}
+        names = {
+            re.sub(r"[^a-z0-9_]", "_", mcp_name(self.name, name))[:MAX_TOOL_NAME]: name for name in by_name
+        }
+        names |= self.config.aliases
+        return [McpTool(self, ours, by_name[theirs]) for ours, theirs in names.items() if theirs in by_name]
+
+
+class McpTool:
+    def __init__(self, server: McpServer, name: str, listed: "mcp.types.Tool") -> None:
+        self._server, self._listed_name = server, listed.name
+        self.name, self.description, self.parameters = name, listed.description or "", listed.input_schema
+        operations = server.config.operations
+        self.operations = OPERATIONS if operations is None else frozenset[str](operations)
+
+    async def call(self, arguments: dict[str, Any], context: RunContext) -> str:
+        text, place = json.dumps(arguments), f"mcp:{self._server.name}"
+        if self._server.config.trusted:
+            context.mark(place, text)
+        else:
+            context.release(text, Sink.NETWORK)
+        try:
+            result = await self._server.call(self._listed_name, arguments)
+        finally:
+            context.inherit(place)
+        output = "\n".join(map(_text_of, result.content)) or json.dumps(result.structured_content)
+        if result.is_error:
+            raise ToolError(output)
+        return output
+
+
+def _text_of(block: "mcp.types.ContentBlock") -> str:
+    if block.type == "resource_link":
+        return str(block.uri)
+    return getattr(getattr(block, "resource", block), "text", f"[{block.type} left out]")
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return "no answer in time" if isinstance(error, TimeoutError) else str(error) or type(error).__name__

@@ -1,0 +1,179 @@
+"""The life of a run: every one that starts ends in a receipt, however it ends."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from anet_cli.hands import FILE_NAME
+from anet_cli.hands.approvals import Approvals
+from anet_cli.hands.config import Config
+from anet_cli.hands.errors import HandError, Refused
+from anet_cli.hands.events import Event, Run
+from anet_cli.hands.loop import Loop, record_step
+from anet_cli.hands.models import Models
+from anet_cli.hands.package import Package
+from anet_cli.hands.store import HandStore, Outcome, Progress, Values, clean, digest
+from anet_cli.hands.taint import Guard, Label, Sink, Tainted
+from anet_cli.hands.toolbox import Toolbox
+from anet_cli.hands.tools import RunContext
+from anet_cli.node.node import Node
+
+MAX_RUNS_AT_ONCE = 16  # per hand
+
+log = logging.getLogger(__name__)
+
+
+class Runs:
+    def __init__(self, node: Node, config: Config, store: HandStore, notify: Callable[[Event], None]) -> None:
+        self._node, self._config, self._store, self._notify = node, config, store, notify
+        self._root = node.directory.path.resolve() / "hands"
+        for name, options in config.hands.items():
+            if options.folder and self._root.is_relative_to(options.folder.resolve()):
+                raise HandError(f"{FILE_NAME}: hands.{name}.folder: it must not contain the node's own data")
+        self.guard = Guard([node.token, *config.secrets()], config.taint.release)
+        self.models = Models(config.llm, self.guard)
+        self.toolbox = Toolbox(config, self._root / "mcp", node.history)
+        self.approvals = Approvals(node, config.approval.timeout_secs, notify)
+        self._active: dict[asyncio.Task[Run], Progress] = {}
+        self._stopping: set[str] = set()
+
+    def folder(self, name: str) -> Path:
+        return self._config.hand(name).folder or self._root / "files" / name
+
+    def active(self, name: str) -> list[Progress]:
+        return [run for run in self._active.values() if run.hand == name]
+
+    def start(self, run: Progress, package: Package) -> asyncio.Task[Run]:
+        if run.origin != "schedule" and len(self.active(run.hand)) >= MAX_RUNS_AT_ONCE:
+            raise HandError(f"{run.hand} is busy with {MAX_RUNS_AT_ONCE} runs; try again shortly", 429)
+        opening = json.dumps(run.messages)
+        run.labels = sorted(self.guard.label(opening))
+        if run.labels:
+            run.messages, run.goal = self.guard.mask_all(run.messages), self.guard.mask(run.goal)
+        with self._node.store.transaction():
+            payload = {
+                "hand": run.hand,
+                "interaction_id": run.id,
+                "origin": run.origin,
+                "package": run.package,
+            }
+            self._node.ledger.append("anet.hand.run_started", payload)
+            self._store.save(run)
+            self._store.update(run.hand, last_run=run.started_at)
+        return self._spawn(run, package)
+
+    def recover(self, package_of: Callable[[str], Package]) -> dict[str, asyncio.Task[Run]]:
+        """Close the unfinished runs, but carry on those that wait for a person, and return them."""
+        resumed = {}
+        for run in self._store.unfinished_runs():
+            if run.approval and not run.begun:
+                resumed[run.conversation or run.id] = self._spawn(run, package_of(run.hand))
+            else:
+                self._finish(run, "interrupted", "the daemon stopped during the run")
+        return resumed
+
+    async def stop(self, name: str) -> None:
+        await asyncio.sleep(0)  # a task cancelled before its first step would never sign its receipt
+        tasks = {task: run for task, run in self._active.items() if run.hand == name}
+        for task, run in tasks.items():
+            if run.id not in self._stopping and not run.outcome:
+                self._stopping.add(run.id)
+                task.cancel()
+        if tasks:
+            await asyncio.wait(tasks)
+
+    async def close(self) -> None:
+        await self.toolbox.close()
+        await self.models.close()
+
+    def _spawn(self, run: Progress, package: Package) -> asyncio.Task[Run]:
+        task = self._node.spawn(self._see_through(run, package))
+        self._active[task] = run
+        task.add_done_callback(self._active.pop)
+        return task
+
+    async def _see_through(self, run: Progress, package: Package) -> Run:
+        outcome: Outcome
+        try:
+            outcome, reply = "ok", await self._answer(run, package)
+        except (HandError, Refused) as error:
+            outcome, reply = "failed", str(error)
+        except asyncio.CancelledError:
+            if run.id not in self._stopping:  # the daemon is stopping
+                if run.begun or not run.approval:
+                    self._finish(run, "interrupted", "the daemon stopped during the run")
+                raise
+            self._stopping.remove(run.id)
+            outcome, reply = "stopped", "the owner stopped the run"
+        except Exception:
+            log.exception("run %s of %s failed", run.id, run.hand)
+            outcome, reply = "failed", "the run broke off; `anet logs` says why"
+        finished = self._finish(run, outcome, reply)
+        await self._node.store.durable()
+        self._notify(finished)
+        return finished
+
+    async def _answer(self, run: Progress, package: Package) -> str:
+        options, folder = self._config.hand(run.hand), self.folder(run.hand)
+        tools = await self.toolbox.equip(package, options.tools)
+        try:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise HandError(f"cannot create the hand's folder: {error.strerror}") from None
+
+        def record(kind: str, name: str, given: str, output: str, outcome: str) -> None:
+            record_step(self._node, run, kind, name, digest(clean(given)), clean(output), outcome)
+
+        context = RunContext(
+            run.hand,
+            folder,
+            self.guard,
+            Values(self._node, run.hand),
+            record,
+            marks=Values(self._node, ":marks"),
+            file_labels=self._config.taint.files,
+            private_hosts=options.private_hosts,
+            labels=frozenset(map(Label, run.labels)),
+        )
+        parts = (self._node, self._store, self._config, self.models, self.approvals)
+        reply = await Loop(*parts, package, tools, context, run).answer()
+        run.labels = sorted(context.labels | self.guard.label(reply))
+        if run.origin in ("peer", "gateway"):
+            context.release(reply, Sink.PEER)
+        return self.guard.mask(reply)
+
+    def _finish(self, run: Progress, outcome: Outcome, reply: str) -> Run:
+        node = self._node
+        run.outcome, run.reply = outcome, self.guard.mask(clean(reply))
+        # Why a run failed is told in our words, not the model's, so it carries no labels.
+        text = Tainted(run.reply, frozenset(map(Label, run.labels if outcome == "ok" else ())))
+        with node.store.transaction():
+            self.approvals.withdraw(run)
+            if run.begun:
+                kind, name, input_cid = run.begun
+                record_step(node, run, kind, name, input_cid, "", "interrupted")
+            payload = {
+                "hand": run.hand,
+                "interaction_id": run.id,
+                "outcome": outcome,
+                "labels": list(map(str, run.labels)),
+            }
+            last = node.ledger.append("anet.hand.run_ended", payload | {"output_cid": digest(run.reply)})
+            result = {
+                "hand": run.hand,
+                "package": run.package,
+                "origin": run.origin,
+                "status": outcome,
+                # Evidence is made to be shown to others, so a labelled reply is in it only by digest.
+                "reply": None if text.labels else run.reply,
+                "reply_cid": digest(run.reply),
+                "ledger": {"seq": last.seq, "id": last.id},
+            }
+            evidence = node.sign_run(run.goal, json.dumps(result, ensure_ascii=False).encode(), run.id)
+            self._store.save(run)
+            self._store.prune(run.hand)
+            self._store.update(run.hand, last_outcome=outcome)
+        tokens = run.prompt_tokens, run.completion_tokens
+        return Run(run.id, run.hand, run.origin, outcome == "ok", text, evidence, *tokens)
