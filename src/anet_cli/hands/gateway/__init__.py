@@ -1,0 +1,1 @@
+"""Hands and remote agents behind an OpenAI-compatible API."""

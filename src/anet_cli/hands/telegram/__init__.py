@@ -1,0 +1,1 @@
+"""Results, commands and approvals through a Telegram bot."""
