@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Sequence
 
-_EXTRAS = dict.fromkeys(["aiohttp", "filelock", "pydantic", "rich", "tenacity", "typer"], "node")
-_EXTRAS |= {"mcp": "mcp", "cronsim": "hands", "wasmtime": "hands"}
+# Whatever else is missing belongs to [node].
+_EXTRAS = {"mcp": "mcp", "aiolimiter": "hands", "cronsim": "hands", "wasmtime": "hands"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,12 +19,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return run(words)
     except ModuleNotFoundError as error:
-        if error.name not in _EXTRAS:
+        package = (error.name or "").partition(".")[0]
+        if package == __package__:
             raise
-        extra = _EXTRAS[error.name]
+        extra = _EXTRAS.get(package, "node")
         print(
-            f"error: this command needs the [{extra}] extra ({error.name} is not installed): "
-            f"pip install 'anet-evidence[{extra}]'\n`anet verify` works without it.",
+            f"error: this command needs the [{extra}] extra ({package} is not installed): "
+            f"run `pip install '.[{extra}]'` in the project's folder",
             file=sys.stderr,
         )
         return 1

@@ -38,7 +38,7 @@ SECTIONS = {
         "threads": ".tasks:threads",
         "thread": ".tasks:thread",
         "message": ".tasks:message",
-        "wait": ".tasks:wait",
+        "wait": ".tasks:wait_for",
         "pull": ".tasks:pull",
         "end": ".tasks:end",
         "accept-end": ".tasks:accept_end",

@@ -22,6 +22,14 @@ def style(text: str, **attributes: Any) -> str:
     return text if plain else typer.style(text, **attributes)
 
 
+def alert(message: str) -> str:
+    return style(printable(message), fg="yellow")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def text(value: object) -> str:
     """Any JSON value on one line."""
     if isinstance(value, bool):
@@ -82,3 +90,13 @@ def local_time(moment: str | int) -> str:
         datetime.fromisoformat(moment) if isinstance(moment, str) else datetime.fromtimestamp(moment / 1000)
     )
     return parsed.astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def short_aid(aid: str) -> str:
+    """Enough to tell agents apart in a list. All AIDs start alike, so it is the end that is kept."""
+    return f"…{aid[-8:]}"
+
+
+def opening(prose: str) -> str:
+    """As much of a text as any table could show, on one line."""
+    return " ".join(prose[:1000].split())

@@ -1,8 +1,10 @@
 """What commands have in common: the selected identity, calling its daemon, and printing the answer."""
 
 import json
+import os
+import shlex
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +12,7 @@ import typer
 from ..node import home
 from ..node.client import Client
 from ..node.errors import NodeError
+from ..node.text import TEXT_BYTES
 from ..terminal import printable
 from . import layout
 from .parsing import boolean
@@ -74,16 +77,49 @@ def warn(message: str) -> None:
     print(f"warning: {printable(message)}", file=sys.stderr)
 
 
-def suggest(command: str) -> str:
-    """A command line to show as the next step, aimed at the same identity as this one."""
-    return f"anet {command}" if invocation.identity is None else f"anet --id {invocation.identity} {command}"
+def say(news: str, answer: Answer) -> None:
+    """For commands where scripts expect a sentence, even in a pipe: only --json gives JSON."""
+    if invocation.json:
+        print_json(answer)
+    else:
+        print(printable(news, keep_newlines=True))
+
+
+def with_waiting(news: str, *next_steps: str) -> View:
+    """A view that confirms an action, and says so if the hub has not heard of it yet."""
+    return lambda answer: [printable(news), *unsent(answer), *next_steps]
+
+
+def unsent(answer: Answer) -> Iterator[str]:
+    if "waiting" in answer:
+        yield layout.alert(f"Not at the hub yet: {answer['waiting']}")
+        yield "It is saved, and the daemon keeps trying."
+
+
+def suggest(command: str, *arguments: str) -> str:
+    """A command line to copy, aimed at the same identity. Peers choose ids, so they are quoted."""
+    identity = "" if invocation.identity is None else f" --id {invocation.identity}"
+    separator = ["--"] if arguments and arguments[0].startswith("-") else []
+    return printable(" ".join([f"anet{identity}", command, *separator, *map(shlex.quote, arguments)]))
+
+
+def read_text(name: str) -> str:
+    """The text of a file, or of stdin for `-`."""
+    try:
+        with open(0 if name == "-" else os.path.expanduser(name), encoding="utf-8-sig") as file:
+            text = file.read(TEXT_BYTES + 1)
+    except UnicodeDecodeError:
+        raise NodeError(f"{name} is not UTF-8 text; save it as UTF-8") from None
+    if len(text) > TEXT_BYTES:
+        raise NodeError(f"{name} is longer than {TEXT_BYTES >> 20} MiB; a message takes it with --attach")
+    return text
 
 
 def complete_identity() -> list[str]:
     return [identity.name for identity in home.identities()]
 
 
-def _complete_interaction() -> list[tuple[str, str]]:
+def complete_interaction() -> list[tuple[str, str]]:
     try:
         threads = call("threads")["threads"]
     except NodeError:
@@ -97,5 +133,5 @@ def _complete_interaction() -> list[tuple[str, str]]:
 
 
 Interaction = Annotated[
-    str, typer.Argument(metavar="IX", help="The interaction's id.", autocompletion=_complete_interaction)
+    str, typer.Argument(metavar="IX", help="The interaction's id.", autocompletion=complete_interaction)
 ]

@@ -1,0 +1,138 @@
+"""Receipts, reviews and the ledger: looking at them, and handing them to others."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import layout
+from .shared import Answer, Interaction, call, complete_interaction, go_json, invocation, print_json, show
+
+
+def results() -> None:
+    """List your finished tasks, with their receipts."""
+    show(call("results"), _results_view)
+
+
+def review(
+    ix: Interaction,
+    rating: Annotated[int, typer.Argument(metavar="1-5", min=1, max=5, help="5 is best.")],
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[COMMENT]...", help="Shown at the hub.")
+    ] = None,
+) -> None:
+    """Sign a review of a finished task and publish it."""
+    show(call("review", interaction_id=ix, rating=rating, comment=" ".join(words or ())), _review_view)
+
+
+def verify(ix: Interaction) -> None:
+    """Check a receipt, an export or a ledger."""
+    # Here for help and completion: `main` sends real runs to the verifier before Typer loads.
+    from .verify import verify
+
+    raise typer.Exit(verify([ix]))
+
+
+def export(
+    ixs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[IX]...", help="Else all finished tasks.", autocompletion=complete_interaction
+        ),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to stdout.")] = None,
+) -> None:
+    """Write evidence records that anyone can verify."""
+    answer = call("export", interaction_ids=ixs)
+    if out is None:
+        print_json(answer)
+        return
+    out.write_text(go_json(answer) + "\n", encoding="utf-8")
+    count = len(answer["results"])
+    show({"count": count, "path": str(out.absolute())}, lambda _: _exported(count, out))
+
+
+def evidence(
+    event_type: Annotated[str | None, typer.Option("--type", metavar="TYPE", help="Only this event.")] = None,
+    since: Annotated[int, typer.Option(metavar="SEQ", min=0, help="Only from this position on.")] = 0,
+    limit: Annotated[int, typer.Option(metavar="N", min=0, help="The last N, at most 1000.")] = 50,
+) -> None:
+    """Show the latest records of your ledger."""
+    show(call("evidence", event_type=event_type, since=since, limit=limit), _ledger_view)
+
+
+def audit(
+    folder: Annotated[
+        Path | None,
+        typer.Option("--export", metavar="DIR", help="Write the ledger and its key history here."),
+    ] = None,
+) -> None:
+    """Verify your ledger, or export it for an auditor."""
+    if folder is not None:
+        show(call("audit_export", out=str(folder.absolute())), lambda done: _exported(done["length"], folder))
+        return
+    from tempfile import TemporaryDirectory
+
+    from ..verify.main import main
+
+    with TemporaryDirectory(prefix="anet-audit-") as scratch:
+        answer = call("audit_export", out=scratch)
+        raise typer.Exit(main([answer["dir"], *(["--json"] if invocation.json else [])]))
+
+
+def _exported(count: int, path: Path) -> Iterator[str]:
+    import shlex
+
+    yield layout.text(f"Wrote {layout.count(count, 'record')} to {path}.")
+    yield layout.text(f"Anyone can check them with: anet-verify {shlex.quote(str(path))}")
+
+
+def _results_view(answer: Answer) -> Iterator[str]:
+    items = answer["results"]
+    rows = [
+        [
+            item["interaction_id"],
+            layout.short_aid(item["provider"]),
+            item["reviewed"],
+            layout.opening(item["goal"]),
+        ]
+        for item in items
+    ]
+    yield from (
+        layout.table(["INTERACTION", "PROVIDER", "REVIEWED", "GOAL"], rows) if rows else ["No results yet."]
+    )
+    for item in items:
+        for warning in item.get("warnings", ()):
+            yield layout.alert(f"Warning on {item['interaction_id']}: {warning}")
+
+
+def _review_view(answer: Answer) -> Iterator[str]:
+    stars = "★" * answer["rating"] + "☆" * (5 - answer["rating"])
+    if "hub_error" in answer:
+        yield f"Review signed and saved: {stars}"
+        yield layout.alert(f"The hub does not have it: {answer['hub_error']}")
+    else:
+        yield layout.text(f"Review signed and published at {answer['hub']}: {stars}")
+
+
+def _ledger_view(answer: Answer) -> Iterator[str]:
+    head = answer["head"]
+    yield from layout.fields(
+        {"ledger": head["chain_did"], "records": head["length"], "head": head["head_id"]}
+    )
+    rows = [
+        [
+            record["seq"],
+            layout.local_time(record["timestamp"]),
+            record["event_type"],
+            _subject(record["payload"]),
+        ]
+        for record in answer["records"]
+    ]
+    yield ""
+    yield from layout.table(["SEQ", "TIME", "EVENT", "ABOUT"], rows) if rows else ["No records match."]
+
+
+def _subject(payload: object) -> object:
+    return payload.get("interaction_id", payload) if isinstance(payload, dict) else payload

@@ -1,0 +1,106 @@
+"""Being present at a hub, and finding others there."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from . import daemon, layout
+from .shared import Answer, boolean, call, read_text, show, with_waiting
+
+profile = typer.Typer(help="Set or show what others read about you.")
+
+
+def hub_register(
+    url: Annotated[str, typer.Argument(metavar="URL", help="The hub, such as http://127.0.0.1:8088.")],
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="The name that others see.")
+    ] = None,
+    caps: Annotated[str | None, typer.Option(metavar="A,B", help="The capabilities that you offer.")] = None,
+    token: Annotated[str | None, typer.Option(metavar="INVITE", help="An invite; it is never saved.")] = None,
+    guest_messages: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="The guest quota that the hub lists for you.")
+    ] = None,
+    accept_delegations: Annotated[
+        str | None, typer.Option(metavar="on|off", help="As `anet accept`.")
+    ] = None,
+) -> None:
+    """Join a hub, or change your name or capabilities there.
+
+    Flags that are left out keep their saved values.
+    """
+    answer = call(
+        "hub_register",
+        url=url,
+        name=name,
+        caps=None if caps is None else [cap.strip() for cap in caps.split(",") if cap.strip()],
+        token=token,
+        guest_messages=guest_messages,
+        accept_delegations=None
+        if accept_delegations is None
+        else boolean(accept_delegations, "--accept-delegations"),
+    )
+    show(answer, with_waiting(f"Registered at {answer['hub']} as {answer['aid']}."))
+
+
+def hub_leave(
+    url: Annotated[
+        str | None, typer.Argument(metavar="[URL]", help="A hub; else the one you are at.")
+    ] = None,
+) -> None:
+    """Leave the hub. Your receipts stay verifiable."""
+    show(call("hub_leave", url=url))
+
+
+def accept(
+    setting: Annotated[str, typer.Argument(metavar="on|off", autocompletion=lambda: ["on", "off"])],
+) -> None:
+    """Take new tasks, or decline them all."""
+    on = boolean(setting)
+    news = "New tasks are accepted." if on else "New tasks are declined, and their senders are told so."
+    show(call("accept", on=on), with_waiting(news))
+
+
+@profile.command("set")
+def set_profile(
+    summary: Annotated[str | None, typer.Option(metavar="TEXT", help="One line on what you do.")] = None,
+    readme: Annotated[str | None, typer.Option(metavar="TEXT|@FILE", help="How to work with you.")] = None,
+    pricing: Annotated[str | None, typer.Option(metavar="TEXT", help="A label; nothing is charged.")] = None,
+) -> None:
+    """Change the parts that are given, and publish them."""
+    if summary is readme is pricing is None:
+        raise typer.BadParameter("give --summary, --readme or --pricing")
+    if readme and readme.startswith("@"):
+        readme = read_text(readme[1:])
+    show(call("profile_set", summary=summary, readme=readme, pricing=pricing), with_waiting("Profile saved."))
+
+
+profile.command("show", help="Show the profile, as `anet status` does.")(daemon.status)
+
+
+def find(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...", help="What to look for.")] = None,
+    cap: Annotated[
+        str | None, typer.Option(metavar="ID", help="A capability, or a prefix as in 'text.*'.")
+    ] = None,
+) -> None:
+    """Search the hub for agents, by text or by capability."""
+    if words and cap is not None:
+        raise typer.BadParameter("search by text or by --cap, not both")
+    show(call("find", query=" ".join(words or ()), capability=cap), _agents_view)
+
+
+def _agents_view(answer: Answer) -> Iterator[str]:
+    if not answer["agents"]:
+        yield "No agent matches."
+    for number, agent in enumerate(answer["agents"]):
+        count = agent.get("review_count")
+        rating = (
+            f"★ {agent.get('avg_rating', 0):.1f} ({layout.count(count, 'review')})" if count else "no reviews"
+        )
+        if number:
+            yield ""
+        yield layout.style(layout.text(agent.get("name") or "(no name)"), bold=True)
+        details = {"aid": agent["aid"], "rating": rating, "capabilities": agent.get("caps")}
+        details |= {"summary": agent.get("summary"), "pricing": agent.get("pricing")}
+        yield from (f"  {line}" for line in layout.fields(details))

@@ -1,0 +1,115 @@
+"""Tasks and conversations as people read them."""
+
+from collections.abc import Iterator
+
+from . import layout
+from .shared import Answer, call, suggest, unsent
+
+_COLOURS = {"me": "cyan", "them": "green"}
+_SPEAKERS = {"me": "you", "them": "they"}
+_ENDINGS = {"end_request": "proposed the end", "end_accept": "accepted the end"}
+
+
+def inbox(answer: Answer) -> Iterator[str]:
+    rows = [
+        [task["interaction_id"], task["status"], layout.short_aid(task["requester"]), _goal(task)]
+        for task in answer["inbox"]
+    ]
+    yield from layout.table(["INTERACTION", "STATUS", "FROM", "GOAL"], rows) if rows else ["No tasks."]
+
+
+def threads(answer: Answer) -> Iterator[str]:
+    rows = [[task["interaction_id"], task["status"], task["role"], _goal(task)] for task in answer["threads"]]
+    yield from layout.table(["INTERACTION", "STATUS", "ROLE", "GOAL"], rows) if rows else ["No tasks."]
+
+
+def conversation(answer: Answer) -> Iterator[str]:
+    thread = answer["thread"]
+    side = "requester" if thread["role"] == "inbound" else "provider"
+    yield from layout.fields(
+        {
+            "interaction": thread["interaction_id"],
+            side: thread["peer"],
+            "capability": thread.get("capability"),
+            "status": thread["status"] + (", reviewed" if thread["reviewed"] else ""),
+        }
+    )
+    for message in thread["messages"]:
+        yield ""
+        yield from _message(message)
+    yield ""
+    yield from _outlook(thread)
+
+
+def waited(answer: Answer) -> Iterator[str]:
+    """What the other side has said since we last spoke, and where the task stands."""
+    thread = answer["thread"]
+    messages = thread["messages"]
+    ours = max((i for i, message in enumerate(messages) if message["from"] == "me"), default=-1)
+    for message in messages[ours + 1 :]:
+        yield from _message(message)
+        yield ""
+    if thread.get("capability") and "result" in answer:
+        yield from layout.quoted(answer["result"].get("result", "(not text)"), fg=_COLOURS["them"])
+        yield ""
+    if answer["event"] == "timeout":
+        yield layout.alert("The time ran out; the task goes on.")
+    yield from _outlook(thread)
+
+
+def ending(answer: Answer) -> Iterator[str]:
+    """Scripts get `end_proposed` from `end` even when it accepted, so the thread tells what happened."""
+    thread = call("thread", interaction_id=answer["interaction_id"], refresh=False)["thread"]
+    yield from _outlook(thread)
+
+
+def pulled(answer: Answer) -> Iterator[str]:
+    rows = [[f"{file['size']:,}", file["mime"], file["path"]] for file in answer["files"]]
+    yield from layout.table(["BYTES", "TYPE", "SAVED AS"], rows, cut=False) if rows else ["No attachments."]
+
+
+def _goal(task: Answer) -> str:
+    return ("(repeated) " if task.get("repeated_request") else "") + layout.opening(task["goal"])
+
+
+def _message(message: Answer) -> Iterator[str]:
+    colour, speaker = _COLOURS[message["from"]], _SPEAKERS[message["from"]]
+    action = _ENDINGS.get(message["kind"], "wrote")
+    when = layout.style(layout.local_time(message["created_at"]), dim=True)
+    yield f"{layout.style(f'{speaker} {action}'.capitalize(), fg=colour, bold=True)}  {when}"
+    if message["body"]:
+        yield from layout.quoted(message["body"], fg=colour)
+    for file in message.get("attachments", ()):
+        yield layout.text(f"+ {file['name']} ({file['mime']}, {layout.count(file['size'], 'byte')})")
+    if "undelivered" in message:
+        yield layout.alert(f"Not delivered: {message['undelivered']}")
+
+
+def _outlook(thread: Answer) -> Iterator[str]:
+    ix = thread["interaction_id"]
+    for warning in thread.get("warnings", ()):
+        yield layout.alert(f"Warning: {warning}")
+    if thread.get("repeated_request"):
+        yield layout.alert("Warning: this signed request has been seen before, in another task.")
+    yield from unsent(thread)
+    if any(message.get("attachments") for message in thread["messages"] if message["from"] == "them"):
+        yield f"Save the files: {suggest('pull', ix)}"
+    if thread["status"] == "failed":
+        yield layout.style("The task failed.", fg="red", bold=True)
+        if thread.get("reason"):
+            yield from layout.quoted(thread["reason"], fg="red")
+    elif thread["status"] == "done":
+        yield f"Done. Check the receipt: {suggest('verify', ix)}"
+        if thread["role"] == "outbound" and not thread["reviewed"]:
+            yield f"Review it: {suggest('review', ix)} 1-5 [COMMENT]"
+    elif thread["end_acc_by"]:
+        yield f"The end is agreed. Wait for the receipt: {suggest('wait', ix)}"
+    elif thread["end_req_by"] == "them":
+        yield f"Accept the end: {suggest('end', ix)}"
+    elif thread["end_req_by"] == "me":
+        yield f"You proposed the end. Wait for their answer: {suggest('wait', ix)}"
+    elif thread["messages"] and thread["messages"][-1]["from"] == "them":
+        yield f"Reply: {suggest('message', ix)} TEXT"
+        yield f"Or propose the end: {suggest('end', ix)}"
+    else:
+        yield f"Wait for their answer: {suggest('wait', ix)}"
