@@ -1,6 +1,5 @@
 """What a node keeps about an interaction. Times are Unix ms."""
 
-from time import time_ns
 from typing import Literal, NamedTuple
 
 from anet_evidence import Attachment
@@ -11,10 +10,6 @@ Side = Literal["me", "them"]
 MessageKind = Literal["text", "end_request", "end_accept"]
 # "upload" is a review on its way to the hub itself; everything else is relayed to the peer.
 OutgoingKind = Literal["delegate", "message", "result", "failed", "review", "upload"]
-
-
-def now() -> int:
-    return time_ns() // 1_000_000
 
 
 class Interaction(NamedTuple):
@@ -69,7 +64,6 @@ class Evidence(NamedTuple):
     request: bytes
     result: bytes = b""
     receipt: bytes = b""
-    receipt_cid: str = ""
     result_cid: str = ""
     provider_kel: bytes = b""
     received_at: int = 0

@@ -1,0 +1,47 @@
+"""The provider's transcript, held against the requester's own log."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import anet_evidence
+from anet_evidence import VerificationError, read_transcript
+
+from .model import Interaction, Message
+
+
+def spoken(interaction: Interaction, log: Iterable[Message]) -> list[anet_evidence.Message]:
+    """The transcript that our own log gives."""
+    mine, theirs = ("requester", "provider") if interaction.role == "outbound" else ("provider", "requester")
+    return [
+        anet_evidence.Message(mine if message.sender == "me" else theirs, message.body, message.attachments)
+        for message in log
+        if message.kind == "text" and (message.body or message.attachments) and not message.undelivered
+    ]
+
+
+def differences(interaction: Interaction, log: Iterable[Message], result: bytes) -> list[str]:
+    """Only each side's own order counts: messages that crossed are logged in a different order."""
+    try:
+        signed = read_transcript(result).messages
+    except VerificationError:
+        return [] if interaction.capability else ["the signed result is not a transcript of the conversation"]
+    logged = spoken(interaction, log)
+    found = []
+    for sender, whose, never in ("requester", "yours", "sent"), ("provider", "the provider's", "received"):
+        ours = [message for message in logged if message.sender == sender]
+        theirs = [message for message in signed if message.sender == sender]
+        added, missing = Counter(theirs) - Counter(ours), Counter(ours) - Counter(theirs)
+        if added:
+            found.append(f"the signed transcript gives as {whose} {_some(added)} that you never {never}")
+        if missing:
+            found.append(f"the signed transcript leaves out {_some(missing)} of {whose}")
+        if not added and not missing and ours != theirs:
+            found.append(f"the signed transcript has the {sender}'s messages in another order")
+    return found
+
+
+def _some(messages: Counter[anet_evidence.Message]) -> str:
+    start = repr(next(iter(messages)).body[:60])
+    return (
+        f"1 message ({start})" if messages.total() == 1 else f"{messages.total()} messages (first: {start})"
+    )

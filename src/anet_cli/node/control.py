@@ -1,0 +1,147 @@
+"""The control API: `POST /<command>` with a JSON object, on loopback and behind a token."""
+
+import asyncio
+import hmac
+import ipaddress
+import json
+import logging
+import os
+import re
+import secrets
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from . import home
+from .errors import NodeError
+from .node import Node
+
+log = logging.getLogger(__name__)
+
+_FIRST_PORT = 39811
+_REQUEST_BYTES = 64 * 1024 * 1024  # the longest text, with every character escaped
+_GRACE_SECONDS = 0.25
+
+
+def load_token(directory: home.DataDir) -> str:
+    with suppress(FileNotFoundError, UnicodeError):
+        token = directory.token_file.read_text(encoding="utf-8-sig").strip()
+        if re.fullmatch("[!-~]{16,}", token):
+            return token
+    token = secrets.token_hex(24)
+    home.write_private(directory.token_file, f"{token}\n".encode())
+    return token
+
+
+def bind(node: Node) -> socket.socket:
+    """Listen on `control_addr`. A directory that has none gets, and keeps, the first free port."""
+    if address := node.config.control_addr:
+        try:
+            return _listen(*_loopback(address, node.directory))
+        except OSError as error:
+            raise NodeError(
+                f"cannot listen on {address}: {os.strerror(error.errno or 0)}. Stop what "
+                "uses it (a Go daemon of this identity?), or remove control_addr from "
+                f"{node.directory.config_file} to get a free port"
+            ) from None
+    reserved = {other.control_addr() for other in home.identities()}
+    for port in range(_FIRST_PORT, 65536):
+        if (address := f"127.0.0.1:{port}") not in reserved:
+            try:
+                listener = _listen("127.0.0.1", port)
+            except OSError:
+                continue
+            node.configure(control_addr=address)
+            return listener
+    raise NodeError(f"no port is free on 127.0.0.1; set control_addr in {node.directory.config_file}")
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _loopback(address: str, directory: home.DataDir) -> tuple[str, int]:
+    host, _, port = address.strip().rpartition(":")
+    host = "127.0.0.1" if host == "localhost" else host.strip("[]")
+    with suppress(ValueError):
+        if ipaddress.ip_address(host).is_loopback and 0 <= int(port) < 65536:
+            return host, int(port)
+    raise NodeError(
+        f"cannot use {directory.config_file}: control_addr must be a loopback address with a port, "
+        f"such as 127.0.0.1:{_FIRST_PORT}, not {address!r}"
+    )
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+
+
+@asynccontextmanager
+async def serving(node: Node, listener: socket.socket) -> AsyncIterator[None]:
+    port = listener.getsockname()[1]
+    hosts = {node.address, f"localhost:{port}"}
+    credentials = f"Bearer {node.token}".encode()
+    under_way: set[asyncio.Timeout] = set()
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            # A web page can point a name of its own at 127.0.0.1, but cannot choose the Host header.
+            if request.headers.get("Host", "").lower() not in hosts:
+                raise NodeError(f"the Host header must be {node.address}", 403)
+            return await handler(request)
+        except NodeError as error:
+            return web.json_response({"error": str(error)}, status=error.status)
+
+    async def command(request: web.Request) -> web.Response:
+        given = request.headers.get("Authorization", "").encode(errors="replace")
+        if not hmac.compare_digest(given, credentials):
+            raise NodeError(
+                "the token is missing or wrong; if control_token.txt changed, restart the daemon", 401
+            )
+        name, arguments = request.match_info["command"], await _arguments(request)
+        try:
+            async with asyncio.timeout(None) as deadline:
+                under_way.add(deadline)
+                return web.json_response(await node.call(name, arguments))
+        except NodeError:
+            raise
+        except Exception:
+            if deadline.expired():
+                raise NodeError(f"the daemon stopped during `{name}`; start it with `anet up`", 503) from None
+            log.exception("the command %r failed", name)
+            raise NodeError(f"`{name}` failed unexpectedly; see {node.directory.log_file}", 500) from None
+        finally:
+            under_way.discard(deadline)
+
+    app = web.Application(middlewares=[guard], client_max_size=_REQUEST_BYTES)
+    app.add_routes([*node.routes, web.post("/{command}", command)])
+    runner = web.AppRunner(
+        app, access_log=None, handler_cancellation=True, shutdown_timeout=2 * _GRACE_SECONDS
+    )
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        yield
+    finally:
+        for deadline in under_way:
+            deadline.reschedule(asyncio.get_running_loop().time() + _GRACE_SECONDS)
+        await runner.cleanup()
+
+
+async def _arguments(request: web.Request) -> dict[str, object]:
+    try:
+        arguments = json.loads(await request.read() or b"{}")
+    except web.HTTPRequestEntityTooLarge:
+        raise NodeError(
+            f"the request is larger than {_REQUEST_BYTES >> 20} MiB; attach long text as a file", 413
+        ) from None
+    except (ValueError, RecursionError):
+        arguments = None
+    if not isinstance(arguments, dict):
+        raise NodeError("the body must be a JSON object")
+    return arguments
