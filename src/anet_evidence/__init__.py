@@ -16,6 +16,10 @@ from ._signature import Envelope, verify_signature
 from ._time import format_time
 
 if TYPE_CHECKING:
+    from ._audit.finding import Finding, Summary
+    from ._audit.others import ExportFiles
+    from ._audit.rows import receipt_finding
+    from ._audit.run import Audit, audit
     from ._export import verify_export
     from ._inspect import Unverified, inspect
     from ._ledger import LedgerRecord, VerifiedLedger, read_ledger_record, verify_ledger
@@ -34,14 +38,8 @@ if TYPE_CHECKING:
 else:
     # The names above load on first use, so that checking one receipt starts quickly.
     _ON_DEMAND = (
-        "_request",
-        "_review",
-        "_transcript",
-        "_witness",
-        "_ledger",
-        "_export",
-        "_openfang",
-        "_inspect",
+        *("_request", "_review", "_transcript", "_witness", "_ledger", "_export", "_openfang", "_inspect"),
+        *("_audit.finding", "_audit.rows", "_audit.others", "_audit.run"),
     )
 
     def __getattr__(name: str) -> object:
@@ -68,6 +66,7 @@ __all__ = [  # noqa: RUF022
     "verify_head_attestation", "VerifiedHeadAttestation",
     "verify_ledger", "verify_export", "VerifiedLedger", "read_ledger_record", "LedgerRecord",
     "verify_openfang_log", "VerifiedOpenFangLog",
+    "audit", "Audit", "ExportFiles", "Finding", "Summary", "receipt_finding",
     "inspect", "Unverified",
 ]
 # fmt: on

@@ -43,8 +43,9 @@ def parse_cid(text: str) -> str:
     Raises ValueError for anything else.
     """
     text = text.strip().removeprefix(DID_PREFIX)
-    if digest_of_cid(text):
-        return text
+    # The two codecs that ANet writes differ in one character.
+    if digest_of_cid(usual := text.replace("bafkrei", "bafyrei", text.startswith("bafkrei"))):
+        return usual
     from multiformats import CID  # slow to import, and seldom needed
 
     try:

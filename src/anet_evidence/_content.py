@@ -19,8 +19,8 @@ Content: TypeAlias = bytes | str | Readable
 """Bytes, text that stands for its UTF-8, or a binary stream, which is hashed in constant memory."""
 
 
-def measure(content: Content) -> tuple[bytes, int, bytes]:
-    """The SHA-256, the length, and the bytes themselves: of a long stream, only the first few MiB."""
+def measure(content: Content, keep: int = _KEPT_BYTES) -> tuple[bytes, int, bytes]:
+    """The SHA-256, the length, and the bytes themselves: of a stream longer than `keep`, only its start."""
     if isinstance(content, str):
         try:
             content = content.encode()
@@ -32,14 +32,14 @@ def measure(content: Content) -> tuple[bytes, int, bytes]:
     while chunk := content.read(_CHUNK_BYTES):
         hasher.update(chunk)
         length += len(chunk)
-        if len(kept) < _KEPT_BYTES:
+        if len(kept) <= keep:
             kept += chunk
     return hasher.digest(), length, bytes(kept)
 
 
-def bind(content: Content, signed: str, what: str, reason: Reason) -> bytes:
+def bind(content: Content, signed: str, what: str, reason: Reason, keep: int = _KEPT_BYTES) -> bytes:
     """Require that `content` hashes to the CID `signed`, and return what `measure` kept of it."""
-    digest, length, kept = measure(content)
+    digest, length, kept = measure(content, keep)
     if digest != digest_of_cid(signed):
         actual = cid_of_digest(digest)
         raise VerificationError(

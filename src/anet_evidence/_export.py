@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from hashlib import sha256
-from typing import BinaryIO
+from typing import IO
 
 from ._content import measure
 from ._errors import Reason, VerificationError, malformed
@@ -18,7 +18,7 @@ LEDGER_FILE, KEL_FILE, MANIFEST_FILE = "evidence.ael.jsonl", "kel.b64", "manifes
 
 
 def verify_export(
-    ledger: BinaryIO,
+    ledger: IO[bytes],
     kel: bytes,
     manifest: bytes | None,
     *,

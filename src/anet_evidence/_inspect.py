@@ -55,6 +55,11 @@ def inspect(evidence: Wire) -> Unverified:
     raise malformed("this CBOR is no kind of ANet evidence")
 
 
+def signer_of(evidence: Wire) -> str:
+    """Whose key history an enveloped object needs."""
+    return str(inspect(evidence).fields.get("envelope", {}).get("signer_aid"))
+
+
 def _signed(table: Table, body: Any, wrapper: dict[Any, Any]) -> Unverified:
     beside = {key: value for key, value in wrapper.items() if key != 1}
     envelope = {"envelope": _named(beside.pop(2), ENVELOPES[1])} if isinstance(beside.get(2), dict) else {}

@@ -7,7 +7,7 @@ from . import cbor, limits
 from ._cid import digest_of_cid, is_cid_of
 from ._ed25519 import signature_holds
 from ._errors import Reason, VerificationError, malformed
-from ._table import BYTES, MAP, TEXT, TIME, UINT, Table, Type, constant, list_of, optional, sized
+from ._table import BYTES, MAP, TEXT, TIME, UINT, Table, Type, constant, list_of, optional
 from ._wrapping import Wire, unwrap
 
 KEL_TAG = "anet.kel/2"
@@ -17,8 +17,8 @@ _SHARED_FIELDS = {
     2: ("seq", UINT),
     3: ("prev", optional(TEXT)),
     4: ("type", TEXT),
-    5: ("keys", list_of(sized(32))),
-    6: ("next", optional(sized(32))),
+    5: ("keys", list_of(BYTES)),
+    6: ("next", optional(BYTES)),
     7: ("threshold", UINT),
 }
 EVENTS = {
@@ -109,7 +109,7 @@ def verify_kel(kel: Wire) -> KeyHistory:
     for event in events:
         try:
             before = states[-1] if states else None
-            _check_link(event, first, before)
+            _check_shared_rules(event, first, before)
             signer, state = _apply_1(event, before) if generation == 1 else _apply_2(event, first, before)
             _require(
                 signature_holds(signer, event.preimage, event.sig), "not signed by the key that must sign it"
@@ -147,9 +147,11 @@ def _require(condition: bool, fault: str) -> None:
         raise VerificationError(Reason.INVALID_KEL, fault)
 
 
-def _check_link(event: Event, first: Event, before: KeyState | None) -> None:
+def _check_shared_rules(event: Event, first: Event, before: KeyState | None) -> None:
     # The stated id is only a claim. Checking it is what derives the AID.
     _require(is_cid_of(event.id, event.preimage), "its stated id is not its CID")
+    _require(all(len(key) == 32 for key in event.keys), "a key must have 32 bytes")
+    _require(event.next is None or len(event.next) == 32, "the next key's digest must have 32 bytes")
     if before is None:
         _require(event.type == "icp", "a history must start with an inception")
         _require(

@@ -49,6 +49,11 @@ class Keyring:
             raise _unknown_aid(aid)
         raise VerificationError(Reason.NO_KEY_HISTORY, f"no key history for {aid}")
 
+    def copy(self) -> "Keyring":
+        twin = Keyring(self._longest.values())
+        twin._forked |= self._forked
+        return twin
+
     def __contains__(self, aid: object) -> bool:
         return aid in self._longest
 

@@ -85,7 +85,7 @@ class VerifiedLedger(NamedTuple):
 
 def read_ledger_record(line: Wire) -> LedgerRecord:
     """Decode one record without checking its signature."""
-    if line[:1] in ("{", b"{"):
+    if isinstance(line, str | bytes) and line[:1] in ("{", b"{"):
         raise VerificationError(
             Reason.UNSUPPORTED, "the record is a JSON rendering, which leaves out signed bytes"
         )
@@ -136,6 +136,7 @@ def verify_ledger(
             Reason.BROKEN_CHAIN, f"no record has the id {head}: the end is cut off or replaced"
         )
     for attestation in attestations:
+        expect("witness", attestation.witness, policy.witnesses)
         _require_attested(attestation, last, ids_at.get(attestation.seq))
     if last is None:
         raise VerificationError(Reason.MISSING_INPUT, "the ledger has no records")
@@ -165,7 +166,9 @@ def _numbered(lines: Iterable[Wire]) -> Iterator[tuple[int, Wire]]:
     if hasattr(lines, "readline"):  # iterating a file would read a line of any length
         longest = limits.LEDGER_RECORD_BYTES * limits.WRAPPED_BYTES_PER_BYTE + 1
         lines = takewhile(len, map(lines.readline, repeat(longest)))
-    return ((number, line) for number, line in enumerate(lines, 1) if line and not line.isspace())
+    for number, line in enumerate(lines, 1):
+        if not isinstance(line, str | bytes) or (line and not line.isspace()):
+            yield number, line
 
 
 def _walk(lines: Iterable[Wire], kel: Kels, policy: Policy) -> Iterator[tuple[LedgerRecord, bool]]:

@@ -38,9 +38,9 @@ def verify_openfang_log(
     Raises VerificationError, whose `position` is the first bad seq. `head` is a hash kept elsewhere,
     without which a cut-off end cannot show. A log with no entry to check is MISSING_INPUT.
     """
-    if not isinstance(log, Mapping):
+    if not isinstance(log, Mapping) and isinstance(log, Iterable):
         return _verify_entries(log, head, exported=False)
-    if not isinstance(log.get("entries"), list):
+    if not isinstance(log, Mapping) or not isinstance(log.get("entries"), list):
         raise malformed("the audit export has no list of entries")
     proof = _verify_entries(log["entries"], head, exported=True)
     for name, fact in ("total", proof.first_seq + proof.length), ("tip_hash", proof.tip_hash):
@@ -79,8 +79,8 @@ def _verify_entries(entries: Iterable[Any], head: str | None, *, exported: bool)
 
 
 def _check_fields(entry: Any) -> None:
-    if not isinstance(entry, Mapping) or type(entry.get("seq")) is not int:
-        raise malformed("it has no integer seq")
+    if not isinstance(entry, Mapping) or type(entry.get("seq")) is not int or abs(entry["seq"]) >> 64:
+        raise malformed("it has no 64-bit integer seq")
     for name in (*_HASHED_TEXTS, "hash"):
         if type(entry.get(name)) is not str:
             raise malformed(f"its {name} is missing or not text")

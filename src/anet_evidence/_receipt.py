@@ -78,12 +78,16 @@ class VerifiedReceipt(NamedTuple):
 
     @property
     def not_checked(self) -> tuple[str, ...]:
-        skipped = tuple(name for name in _CHECKS[self.receipt.generation] if name not in self.checked)
-        return (*skipped, "date") if self.date_trusted else skipped
+        return unchecked_names(self.receipt.generation, self.checked, self.date_trusted)
 
     @property
     def content_checked(self) -> bool:
         return "result" in self.checked
+
+
+def unchecked_names(generation: int, checked: tuple[str, ...], date_trusted: bool) -> tuple[str, ...]:
+    skipped = tuple(name for name in _CHECKS[generation] if name not in checked)
+    return (*skipped, "date") if date_trusted else skipped
 
 
 def read_receipt(receipt: Wire) -> Receipt:
@@ -141,7 +145,9 @@ def judge_receipt(
             result_start = bind(result, receipt.result_cid, "result", Reason.RESULT_MISMATCH)
             checked.append("result")
         if request is not None:
-            taskdoc = bind(request, receipt.request_cid, "request", Reason.REQUEST_MISMATCH)
+            taskdoc = bind(
+                request, receipt.request_cid, "request", Reason.REQUEST_MISMATCH, limits.REQUEST_BYTES
+            )
             checked.append("request")
         # (3) The caller's expectations. What cannot be tested comes last, so that it hides no refusal.
         if expect("provider", receipt.provider, policy.providers):
@@ -156,6 +162,20 @@ def judge_receipt(
         refusal.established = VerifiedReceipt(receipt, state, tuple(checked), date_trusted)
         raise
     return VerifiedReceipt(receipt, state, tuple(checked), date_trusted)
+
+
+def hold_to_policy(proof: VerifiedReceipt, policy: Policy) -> None:
+    """Apply expectations to a receipt that was verified earlier, perhaps without them."""
+    expect("provider", proof.receipt.provider, policy.providers)
+    needed = {"result": policy.require_content}
+    if proof.receipt.generation == 1:
+        _compare_parties(proof.receipt, policy, [])
+    else:  # the openings are no longer at hand
+        needed |= {"requester": policy.requesters is not None, "interaction": policy.interaction is not None}
+    for name, wanted in needed.items():
+        if wanted and name not in proof.checked:
+            detail = f"the {name} was not checked; give this policy to the call that verifies the receipt"
+            raise VerificationError(Reason.MISSING_INPUT, detail)
 
 
 def _compare_parties(receipt: Receipt, policy: Policy, checked: list[str]) -> None:
@@ -187,10 +207,8 @@ def _open_commitments(
             raise VerificationError(Reason.REQUEST_MISMATCH, "the nonce given is not the request's")
         nonce = requested
     if policy.requesters is not None and salt is not None:
-        if all(
-            commitments.requester_commitment(aid, salt) != receipt.requester_commit
-            for aid in policy.requesters
-        ):
+        expected = {commitments.requester_commitment(aid, salt) for aid in policy.requesters}
+        if receipt.requester_commit not in expected:
             raise VerificationError(
                 Reason.POLICY_MISMATCH, "no expected requester opens the commitment with this salt"
             )

@@ -30,7 +30,10 @@ class Request(NamedTuple):
     @property
     def args(self) -> str | None:
         """A capability call's arguments, as JSON text."""
-        return next((context.value for context in self.contexts if context.key == "args"), None)
+        return self.context("args")
+
+    def context(self, key: str) -> str | None:
+        return next((context.value for context in self.contexts if context.key == key), None)
 
 
 def read_request(taskdoc: Wire) -> Request:

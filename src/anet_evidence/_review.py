@@ -10,7 +10,7 @@ from ._errors import Reason, VerificationError
 from ._kel import KeyState
 from ._keyring import Kels, as_keyring
 from ._policy import NO_EXPECTATIONS, Policy
-from ._receipt import Receipt, VerifiedReceipt, verify_receipt
+from ._receipt import Receipt, VerifiedReceipt, hold_to_policy, verify_receipt
 from ._signature import (
     Envelope,
     authors_history,
@@ -128,8 +128,8 @@ def verify_review(
     """Prove that the requester named in a receipt rated it, or raise VerificationError.
 
     `kel` must hold the provider's history and, in generation 1, the reviewer's. A receipt that you
-    have verified already is not checked again. A provider can be its own requester under another
-    identity, so a pass does not prove that the review is independent.
+    have verified already is only held to the policy's expectations. A provider can be its own requester
+    under another identity, so a pass does not prove that the review is independent.
     """
     said = read_review(review)
     if not isinstance(receipt, VerifiedReceipt):
@@ -137,6 +137,8 @@ def verify_review(
         receipt = verify_receipt(receipt, kel, result=result, request=request, policy=policy)
     elif result is not None or request is not None:
         raise TypeError("give result and request to the call that verifies the receipt")
+    else:
+        hold_to_policy(receipt, policy)
     _require_same("generation", said.generation, receipt.receipt.generation)
     if said.reviewer is not None:
         history = authors_history(said.reviewer, said.envelope, kel, 1)

@@ -17,7 +17,7 @@ def unwrap(given: Wire, what: str, limit: int) -> bytes:
     if not isinstance(given, str | bytes | bytearray | memoryview):
         raise malformed(f"the {what} must be bytes or base64 text, not {type(given).__name__}")
     if len(given) <= limit * limits.WRAPPED_BYTES_PER_BYTE:
-        wire = _from_base64(given, what) if isinstance(given, str) else _from_bytes(bytes(given), what)
+        wire = from_base64(given, what) if isinstance(given, str) else _from_bytes(bytes(given), what)
         if not wire:
             raise malformed(f"the {what} is empty")
         if len(wire) <= limit:
@@ -25,14 +25,18 @@ def unwrap(given: Wire, what: str, limit: int) -> bytes:
     raise VerificationError(Reason.LIMIT_EXCEEDED, f"the {what} is larger than {limit // 1024:,} KiB")
 
 
+def is_cbor(data: bytes) -> bool:
+    # CBOR lists, maps and tags start in this range; base64, JSON and byte order marks do not.
+    return b"\x80" <= data[:1] <= b"\xdb"
+
+
 def _from_bytes(data: bytes, what: str) -> bytes:
-    # CBOR lists, maps and tags start in this range; base64 and byte order marks do not.
-    if b"\x80" <= data[:1] <= b"\xdb":
+    if is_cbor(data):
         return data
-    return _from_base64(data.decode(json.detect_encoding(data), "replace"), what)
+    return from_base64(data.decode(json.detect_encoding(data), "replace"), what)
 
 
-def _from_base64(text: str, what: str) -> bytes:
+def from_base64(text: str, what: str) -> bytes:
     text = text.strip()
     try:
         wire = binascii.a2b_base64(text, strict_mode=True)
@@ -49,16 +53,19 @@ def _from_base64(text: str, what: str) -> bytes:
     return wire
 
 
+def _members(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    found = dict(pairs)
+    if len(found) != len(pairs):
+        raise ValueError("a member is repeated")
+    return found
+
+
+_decode_json = json.JSONDecoder(object_pairs_hook=_members).decode
+
+
 def parse_json(data: bytes | str, what: str) -> object:
     """JSON that every reader understands alike: a repeated member could show one value and check another."""
-
-    def members(pairs: list[tuple[str, object]]) -> dict[str, object]:
-        found = dict(pairs)
-        if len(found) != len(pairs):
-            raise ValueError("a member is repeated")
-        return found
-
     try:
-        return json.loads(data, object_pairs_hook=members)
+        return _decode_json(data if isinstance(data, str) else data.decode(json.detect_encoding(data)))
     except (ValueError, RecursionError) as error:
         raise malformed(f"the {what} is not valid JSON: {error}") from None

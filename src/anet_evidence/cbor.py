@@ -15,7 +15,7 @@ __all__ = ["decode", "encode"]
 
 _SCALARS = {str, bytes, int, bool, type(None)}
 _NO_TAGS = "CBOR tags are not allowed"
-_NO_CONTAINER_KEYS = "a CBOR map has a list or map as a key"
+_NO_CONTAINER_KEYS = "a CBOR map has a key that is not a plain value"
 
 
 def encode(value: object) -> bytes:
@@ -143,7 +143,7 @@ def _scan(data: bytes) -> int:
         elif major in (4, 5):
             if in_map and remaining % 2:
                 raise malformed(_NO_CONTAINER_KEYS)
-            if len(enclosing) == limits.CBOR_DEPTH:
+            if argument and len(enclosing) == limits.CBOR_DEPTH:
                 raise VerificationError(Reason.LIMIT_EXCEEDED, f"CBOR nests deeper than {limits.CBOR_DEPTH}")
             enclosing.append((remaining, in_map))
             in_map = major == 5

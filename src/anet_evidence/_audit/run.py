@@ -1,0 +1,167 @@
+"""The audit: gather all inputs, then judge each under what the whole run has shown."""
+
+import pickle
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from .._errors import Reason, VerificationError
+from .._kel import KeyHistory
+from .._keyring import Kels, Keyring, as_keyring
+from .._policy import NO_EXPECTATIONS, Policy
+from .batches import Batch, Document, Outcome, Rows, check_again
+from .compare import Comparison
+from .finding import Finding, Summary, Tally, summarise
+from .gather import Input, gather
+from .others import Knowledge, Other, check_others, document
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Fetch = Callable[[set[str]], Iterable[KeyHistory | Finding]]
+
+
+def audit(
+    inputs: Iterable[Input],
+    kel: Kels = None,
+    *,
+    policy: Policy = NO_EXPECTATIONS,
+    head: str | None = None,
+    executor: "Executor | None" = None,
+    in_flight: int = 6,
+    keep_content: bool = False,
+    fetch: Fetch | None = None,
+    progress: Callable[[int], None] = lambda size: None,
+) -> "Audit":
+    """Check every item in every input, and the items against each other. Bad evidence raises nothing.
+
+    An input is a path, or a name paired with bytes, ExportFiles or the rows of an OpenFang table.
+    A Finding of your own, on something that you could not read, is counted with the rest.
+    Records are checked on `executor`, at most `in_flight` batches at a time. `keep_content` keeps
+    proved results and goals for the findings. `fetch` is given all signers' AIDs, and returns more
+    histories or findings on why it could not. `progress` is told each number of bytes dealt with.
+    """
+    given = as_keyring(kel)
+    run = _Run(given.copy())
+    with ExitStack() as open_streams:
+        blank = Batch([], policy, keep_content, pickle.dumps(given))
+        for item in gather(inputs, blank, executor, in_flight, progress, open_streams):
+            run.parts += run.absorb(item)
+        for fetched in fetch(run.signers) if fetch else ():
+            if isinstance(fetched, Finding):
+                run.parts.append(fetched)
+            else:
+                run.longest.add(fetched)
+        only_histories = all(not isinstance(part, Rows) and part.kind == "kel" for part in run.parts)
+        parts = run.finish(Knowledge(given, run.longest, policy, head, [], only_histories), keep_content)
+
+    parts += _untested(policy, head, parts, run.checks)
+    rows = [part for part in parts if isinstance(part, Rows)]
+    comparison = Comparison(rows, run.slots, run.keys_used, run.longest, policy.at)
+    tallies, duplicates = (run.tallies, 0) if comparison.verdicts_stand else comparison.recount()
+    tallies.update((None, part.reason, False) for part in parts if isinstance(part, Finding))
+    return Audit(summarise(+tallies, duplicates), run.longest, parts, comparison)
+
+
+class Audit:
+    """The outcome of `audit`. Iterating gives one Finding for each item, in input order.
+
+    It is true only if `summary.ok` is. `keyring` holds the longest history of every AID in the run.
+    """
+
+    def __init__(
+        self, summary: Summary, keyring: Keyring, parts: list[Rows | Finding], comparison: Comparison
+    ) -> None:
+        self.summary, self.keyring = summary, keyring
+        self._parts, self._comparison = parts, comparison
+
+    def __bool__(self) -> bool:
+        return self.summary.ok
+
+    def __iter__(self) -> Iterator[Finding]:
+        return self._findings(only_failures=False)
+
+    def notable(self) -> Iterator[Finding]:
+        """Every finding but the verified receipts. Much quicker than filtering all of them."""
+        return self._findings(only_failures=True)
+
+    def _findings(self, only_failures: bool) -> Iterator[Finding]:
+        seen: set[object] = set()
+        for part in self._parts:
+            if isinstance(part, Finding):
+                yield part
+            elif not (only_failures and self.summary.ok):
+                yield from self._comparison.findings(part, seen, only_failures)
+
+
+class _Run:
+    """What has been gathered so far."""
+
+    def __init__(self, longest: Keyring) -> None:
+        self.longest = longest
+        self.parts: list[Rows | Other | Finding] = []
+        self.tallies = Counter[Tally]()
+        self.signers: set[str] = set()
+        self.keys_used: set[tuple[str, int]] = set()
+        self.checks: set[str] = set()
+        self.slots = array("Q")
+        self._histories: set[bytes] = set()
+
+    def absorb(self, item: Outcome | Other | Finding) -> list[Rows | Other | Finding]:
+        """Take in what an item teaches, and return its parts."""
+        if isinstance(item, Other):
+            self.signers.update(item.signers)
+            if item.history:
+                self.longest.add(item.history)
+        if not isinstance(item, Outcome):
+            return [item]
+        for pickled in item.histories - self._histories:
+            self._histories.add(pickled)
+            self.longest.add(pickle.loads(pickled))
+        self.tallies.update(item.tallies)
+        self.signers |= item.signers
+        self.keys_used |= item.keys_used
+        self.checks |= item.checks
+        self.slots += item.slots
+        return [part if isinstance(part, Rows) else self.absorb(_other(part))[0] for part in item.parts]
+
+    def finish(self, known: Knowledge, keep_content: bool) -> list[Rows | Finding]:
+        """Check what had to wait for the key histories."""
+        findings = iter(check_others([part for part in self.parts if isinstance(part, Other)], known))
+        finished: list[Rows | Finding] = []
+        for part in self.parts:
+            if isinstance(part, Rows) and part.waiting:
+                [part] = self.absorb(
+                    check_again(part, known.policy, keep_content, known.given, known.longest)
+                )
+            finished.append(next(findings) if isinstance(part, Other) else part)
+        return finished
+
+
+def _other(part: Document) -> Other | Finding:
+    try:
+        return document(*part)
+    except VerificationError as fault:
+        return Finding.failed(part.source, "input", fault)
+
+
+def _untested(
+    policy: Policy, head: str | None, parts: list[Rows | Finding], checks: set[str]
+) -> list[Finding]:
+    """An expectation that nothing in the run can meet must not pass for one that was met."""
+    kinds = {part.kind if isinstance(part, Finding) else "receipt" for part in parts}
+    tested = {
+        "provider": policy.providers is None or kinds & {"receipt", "ledger"} or kinds == {"kel"},
+        "requester": policy.requesters is None or kinds & {"receipt", "ledger"},
+        "interaction": policy.interaction is None or "receipt" in kinds,
+        "content": not policy.require_content or "receipt" in kinds,
+        "witness": policy.witnesses is None or "witness" in checks or kinds & {"notice", "head_attestation"},
+        "head": head is None or kinds & {"ledger", "openfang"},
+    }
+    details = [f"nothing in the run can show the expected {name}" for name, met in tested.items() if not met]
+    faults = [
+        VerificationError(Reason.MISSING_INPUT, text) for text in (details if parts else ["nothing to check"])
+    ]
+    return [Finding.failed("(run)", "input", fault) for fault in faults]
