@@ -67,6 +67,11 @@ class _Agents(Struct):
     agents: list[Agent] | None
 
 
+class _AgentPage(Struct):
+    agent: Agent
+    reviews: list[dict[str, Any]] | None = None
+
+
 class _Kel(Struct):
     kel: bytes
 
@@ -125,8 +130,8 @@ class HubClient:
 
     async def deregister(self, identity: Identity) -> dict[str, Any]:
         """The hub's answer: `aid`, `status`, `undelivered` and perhaps `warning`."""
-        body = self._signed(identity, "profile", {})
-        answer = await self._transport.call(f"/agents/{identity.aid}/deregister", body, _Departure)
+        body = msgspec.json.encode(self._challenge(identity, "profile"))
+        answer = await self._transport.call(_agent_path(identity.aid) + "/deregister", body, _Departure)
         return dict(msgspec.to_builtins(answer))
 
     async def find(self, *, query: str = "", capability: str | None = None) -> list[dict[str, Any]]:
@@ -135,9 +140,14 @@ class HubClient:
         answer = await self._transport.call(path, None, _Agents, limit=_MAX_ANSWER_BYTES)
         return list(msgspec.to_builtins(answer.agents or []))
 
+    async def agent(self, aid: str) -> dict[str, Any]:
+        """`agent`, a directory entry, and `reviews`, newest first and on the hub's word."""
+        page = await self._transport.call(_agent_path(aid), None, _AgentPage, limit=_MAX_ANSWER_BYTES)
+        return {"agent": msgspec.to_builtins(page.agent), "reviews": page.reviews or []}
+
     async def kel(self, aid: str) -> bytes:
         """The key history that the hub holds for `aid`, unverified."""
-        return (await self._transport.call(f"/agents/{quote(aid, safe='')}/kel", None, _Kel)).kel
+        return (await self._transport.call(_agent_path(aid) + "/kel", None, _Kel)).kel
 
     async def upload_review(self, *, receipt: bytes, review: bytes, request: bytes, result: bytes) -> None:
         """Publishes the request and the whole result with the review."""
@@ -226,19 +236,20 @@ class HubClient:
             raise self._transport.nonsense(f"status {answer.status!r}")
 
     def _signed(self, identity: Identity, action: str, members: dict[str, Any]) -> bytes:
+        return msgspec.json.encode({"aid": identity.aid} | members | self._challenge(identity, action))
+
+    def _challenge(self, identity: Identity, action: str) -> dict[str, Any]:
         # Our hub refuses a signature that it has seen, so no two challenges share a millisecond.
         ts, last = self._clock(), self._last_signed.get((identity.aid, action), 0)
         if 0 <= last - ts < 60_000:  # further back, the clock was corrected
             ts = last + 1
         self._last_signed[identity.aid, action] = ts
         envelope = identity.sign(wire.challenge_bytes(action, identity.aid, ts))
-        challenge = {
-            "aid": identity.aid,
-            "ts": ts,
-            "key_state_seq": envelope.key_state_seq,
-            "sig": envelope.sig,
-        }
-        return msgspec.json.encode(members | challenge)
+        return {"ts": ts, "key_state_seq": envelope.key_state_seq, "sig": envelope.sig}
+
+
+def _agent_path(aid: str) -> str:
+    return "/agents/" + quote(aid, safe="")
 
 
 def _leading_batch(messages: Sequence[Outgoing]) -> list[Outgoing]:

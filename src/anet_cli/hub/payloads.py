@@ -1,13 +1,16 @@
 """What nodes say to each other through the relay, and the seal that proves who said it to whom."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar, cast, get_args
 
 from anet_evidence import Envelope, KeyHistory, VerificationError, cbor, cid, verify_signature
 from anet_evidence.signing import Identity
 
 T = TypeVar("T")
 Fields = dict[int, Any]
+# `review` is ours, and Go drops it: the body is the signed review in base64, for the provider to keep.
+ChatKind = Literal["text", "end_request", "end_accept", "review"]
+_CHAT_KINDS = get_args(ChatKind)
 
 MAX_ATTACHMENT_BYTES = 64 << 20
 _SEAL_KEY = 100  # far from the keys that the wire uses or reserves; Go skips it
@@ -43,7 +46,7 @@ class DelegateReq:
 @dataclass(frozen=True, slots=True)
 class ChatMsg:
     relay_kind: ClassVar[str] = "message"
-    kind: str  # text, end_request or end_accept
+    kind: ChatKind
     body: str = ""
     attachments: tuple[Attachment, ...] = ()
     message_id: str = ""
@@ -134,8 +137,10 @@ def _payload(relay_kind: str, fields: Fields) -> Payload:
         task_doc, kel = _get(fields, 1, bytes), _get(fields, 3, bytes)
         return DelegateReq(interaction_id, task_doc, envelope, kel, _attachments(fields, 5))
     label = _get(fields, 1, str)
-    if relay_kind == ChatMsg.relay_kind and label in ("text", "end_request", "end_accept"):
-        return ChatMsg(label, _get(fields, 2, str), _attachments(fields, 3), _get(fields, 9, str))
+    if relay_kind == ChatMsg.relay_kind and label in _CHAT_KINDS:
+        return ChatMsg(
+            cast(ChatKind, label), _get(fields, 2, str), _attachments(fields, 3), _get(fields, 9, str)
+        )
     if relay_kind == ResultResp.relay_kind and label in ("done", "failed"):
         return ResultResp(label, _get(fields, 2, bytes), _get(fields, 3, bytes), _get(fields, 4, bytes))
     raise PayloadError(f"unknown kind of payload: {relay_kind[:40]!r}, {label[:40]!r}")

@@ -157,8 +157,8 @@ class Transport:
         wire = response.headers.get(WIRE_HEADER, "newer than 1" if response.status == 426 else WIRE)
         if wire != WIRE:
             raise WrongWire(
-                f"the hub at {self._shown} speaks wire {_quote(wire)} and this node speaks wire {WIRE}: use a "
-                "wire 1 hub, or run one with `anet-hub` (`anet verify --hub` works with any hub)"
+                f"the hub at {self._shown} speaks wire {_quote(wire)} and this node speaks wire {WIRE}: "
+                "use a wire 1 hub, or run one with `anet-hub` (`anet verify --hub` works with any hub)"
             )
 
     def _failure(self, response: aiohttp.ClientResponse, answer: bytearray) -> HubError:

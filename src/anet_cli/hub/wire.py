@@ -56,11 +56,11 @@ class Registration(Profile, kw_only=True):
 class Poll(Challenge, kw_only=True):
     limit: Int64 = 0
     wait_ms: Int64 = 0
-    ack: list[Int64] = []  # noqa: RUF012 (msgspec copies the default)
+    ack: list[Int64] = []
 
 
 class Ack(Challenge, kw_only=True):
-    ids: list[Int64] = []  # noqa: RUF012
+    ids: list[Int64] = []
 
 
 class ReviewUpload(Struct):

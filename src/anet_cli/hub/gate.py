@@ -1,0 +1,188 @@
+"""What every request passes through: headers, the rate limit, bounded bodies, and failures as JSON."""
+
+import asyncio
+import ipaddress
+import logging
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import IO, TypeVar
+
+import msgspec
+from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError
+from aiohttp.typedefs import Handler
+
+from anet_cli.database import explain
+from anet_cli.hub import wire
+from anet_cli.hub.limits import MAX_BODY_BYTES, RateLimit, Refusal
+
+T = TypeVar("T")
+
+log = logging.getLogger("anet.hub")
+
+_BODY_IDLE_SECONDS = 60
+_CHUNK_BYTES = 512 << 10
+_HEADERS = {
+    "Content-Type": "application/json",
+    "Access-Control-Allow-Origin": "*",
+    wire.WIRE_HEADER: wire.WIRE,
+    wire.EXTENSIONS_HEADER: wire.EXTENSIONS,
+}
+_PREFLIGHT_HEADERS = _HEADERS | {
+    "Access-Control-Allow-Methods": "GET, POST, OPTIONS",
+    "Access-Control-Allow-Headers": "Content-Type",
+}
+
+
+def answer(value: object, status: int = 200) -> web.Response:
+    return answer_bytes(msgspec.json.encode(value) + b"\n", status)
+
+
+def answer_bytes(body: bytes, status: int = 200) -> web.Response:
+    return web.Response(body=body, status=status, headers=_HEADERS)
+
+
+def json_array(opening: bytes, items: Iterable[bytes]) -> Iterator[bytes]:
+    """An object that starts with `opening` and ends with an array of ready JSON values."""
+    yield opening + b"["
+    separator = b""
+    for item in items:
+        yield separator + item
+        separator = b","
+    yield b"]}\n"
+
+
+def parse(body: bytes | IO[bytes], shape: type[T]) -> T:
+    try:
+        if isinstance(body, bytes):
+            return wire.read_json(body, shape)
+        with body:
+            body.seek(0)
+            return wire.read_json(body.read(), shape)
+    except ValueError as error:
+        raise Refusal(400, f"invalid request body: {str(error)[:200]}") from None
+
+
+def source_of(request: web.Request) -> str:
+    """The network address that limits apply to, or "" for the hub's own machine."""
+    source = _network(request.remote or "")
+    # Only a proxy on this machine is believed, and only about the hop that it saw itself.
+    if not source and (forwarded := request.headers.getall("X-Forwarded-For", ())):
+        return _network(forwarded[-1].rpartition(",")[2].strip())
+    return source
+
+
+@lru_cache(maxsize=1024)
+def _network(text: str) -> str:
+    try:
+        address = ipaddress.ip_address(text)
+    except ValueError:
+        return "unknown"
+    address = getattr(address, "ipv4_mapped", None) or address
+    if address.is_loopback:
+        return ""
+    # One IPv6 subscriber has a whole /64.
+    return str(address if address.version == 4 else ipaddress.IPv6Address(int(address) >> 64 << 64))
+
+
+class Gate:
+    def __init__(self, requests_per_minute: int, clock: Callable[[], int]) -> None:
+        self._rate = RateLimit(requests_per_minute)
+        self._clock = clock
+
+    @web.middleware
+    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            self._rate.admit(source_of(request), self._clock())
+            if request.method == "OPTIONS":
+                return web.Response(status=204, headers=_PREFLIGHT_HEADERS)
+            _check_wire(request.headers.get(wire.WIRE_HEADER, wire.WIRE))
+            return await handler(request)
+        except Refusal as refusal:
+            hint = {"hint": refusal.hint} if refusal.hint else {}
+            response = answer({"error": str(refusal), **hint}, refusal.status)
+            if refusal.retry_after:
+                response.headers["Retry-After"] = str(refusal.retry_after)
+            return response
+        except web.HTTPException as unrouted:
+            # Plain text, as in Go: a client must not take an unknown route for an unknown recipient.
+            unrouted.headers.update({name: _HEADERS[name] for name in _HEADERS if name != "Content-Type"})
+            raise
+        except (sqlite3.Error, OSError) as error:
+            log.error(
+                "cannot serve a request: %s", explain(error) if isinstance(error, sqlite3.Error) else error
+            )
+            return answer({"error": "the hub cannot use its storage: try again later"}, 503)
+
+    async def body(self, request: web.Request, limit: int = MAX_BODY_BYTES) -> bytes | IO[bytes]:
+        """The body, for `parse`. A large one waits in a file, so that many at once need no more memory."""
+        if (request.content_length or 0) > limit:
+            raise _too_large(limit)
+        if request.content.is_eof() and not request.content.exception():
+            return request.content.read_nowait()
+        spool = tempfile.SpooledTemporaryFile(_CHUNK_BYTES)  # noqa: SIM115 (`parse` closes it)
+        try:
+            while piece := await _next_piece(request):
+                spool.write(piece)
+                if spool.tell() > limit:
+                    raise _too_large(limit)
+        except BaseException:
+            spool.close()
+            raise
+        finally:
+            self._rate.charge(source_of(request), request.content.total_bytes)
+        return spool
+
+    async def stream(self, request: web.Request, pieces: Iterable[bytes]) -> web.StreamResponse:
+        """Answer with JSON of any length, holding one chunk of it at a time."""
+        chunks = self._chunks(source_of(request), pieces)
+        chunk = next(chunks)
+        if len(chunk) < _CHUNK_BYTES:
+            return answer_bytes(chunk)
+        response = web.StreamResponse(headers=_HEADERS)
+        try:
+            await response.prepare(request)
+            while chunk and request.method != "HEAD":
+                await response.write(chunk)
+                await asyncio.sleep(0)  # a fast reader must not keep others waiting
+                chunk = next(chunks, b"")
+        except (Refusal, sqlite3.Error, ConnectionError):
+            # Too late for a status: cut the line, so that half an answer cannot pass for a whole one.
+            if request.transport:
+                request.transport.abort()
+        return response
+
+    def _chunks(self, source: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        chunk = bytearray()
+        for piece in pieces:
+            chunk += piece
+            if len(chunk) >= _CHUNK_BYTES:
+                self._rate.charge(source, len(chunk))
+                yield bytes(chunk)
+                chunk.clear()
+        self._rate.charge(source, len(chunk))
+        yield bytes(chunk)
+
+
+async def _next_piece(request: web.Request) -> bytes:
+    try:
+        async with asyncio.timeout(_BODY_IDLE_SECONDS):
+            return await request.content.readany()
+    except TimeoutError:
+        raise Refusal(408, "the request body stopped arriving") from None
+    except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
+        raise Refusal(400, "the request body is broken or incomplete") from None
+
+
+def _too_large(limit: int) -> Refusal:
+    return Refusal(413, f"the request body is larger than {limit >> 20} MiB")
+
+
+def _check_wire(version: str) -> None:
+    if version != wire.WIRE:
+        with suppress(ValueError):
+            if int(version) > int(wire.WIRE):
+                raise Refusal(400, f"this hub speaks wire {wire.WIRE}, not wire {int(version)}")

@@ -1,0 +1,64 @@
+"""What a hub allows, and how it says no."""
+
+from collections import Counter
+from typing import NamedTuple
+
+MAX_BODY_BYTES = 1 << 20
+MAX_REVIEW_BODY_BYTES = 32 << 20
+MAX_ID_BYTES = 1024  # a sender's AID or an interaction id
+MAX_NAME_BYTES = 1024
+MAX_CAPS = 256
+MAX_CAP_BYTES = 256
+MAX_QUERY_BYTES = 1024
+MAX_POLL_MESSAGES = 1000
+MAX_POLL_BYTES = 48 << 20
+BYTES_PER_REQUEST = 64 << 10  # towards the rate, each such amount sent or fetched counts as a request
+
+
+class Limits(NamedTuple):
+    """The limits that an operator can change."""
+
+    requests_per_minute: int = 60_000
+    mailbox_messages: int = 100_000
+    mailbox_bytes: int = 1 << 30
+
+
+class Refusal(Exception):
+    """Answered as `{"error": text}` with the HTTP status."""
+
+    def __init__(self, status: int, text: str, *, hint: str = "", retry_after: int = 0) -> None:
+        super().__init__(text)
+        self.status = status
+        self.hint = hint
+        self.retry_after = retry_after
+
+
+def require_short(what: str, text: str, limit: int) -> None:
+    if len(text.encode()) > limit:
+        raise Refusal(400, f"{what} is longer than {limit} bytes")
+
+
+class RateLimit:
+    """Requests of each source in the current minute. The source "" is the hub's own machine, and is free."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
+        self._minute = 0
+        self._spent = Counter[str]()
+
+    def admit(self, source: str, now: int) -> None:
+        if not source:
+            return
+        minute, second = divmod(now // 1000, 60)
+        if minute != self._minute:
+            self._minute, self._spent = minute, Counter()
+        self._spent[source] += 1
+        if self._spent[source] > self._per_minute:
+            raise Refusal(
+                429, "too many requests from this address: try again shortly", retry_after=60 - second
+            )
+
+    def charge(self, source: str, size: int) -> None:
+        """Count a transfer against later requests; one that has begun may finish."""
+        if source:
+            self._spent[source] += size // BYTES_PER_REQUEST

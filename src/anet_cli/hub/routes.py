@@ -1,0 +1,232 @@
+"""The hub's endpoints. Whatever changes anything is answered only after its commit."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from aiohttp import web
+
+from anet_cli import __version__
+from anet_cli.database import GroupCommit
+from anet_cli.hub import wire
+from anet_cli.hub.gate import Gate, answer, answer_bytes, json_array, parse, source_of
+from anet_cli.hub.limits import MAX_BODY_BYTES, MAX_REVIEW_BODY_BYTES, Limits, Refusal
+from anet_cli.hub.store.directory import Directory, not_registered
+from anet_cli.hub.store.mailboxes import Mailboxes
+from anet_cli.hub.store.registry import Registry
+from anet_cli.hub.store.reviews import Reviews
+from anet_cli.hub.store.schema import hub_identity
+
+B = TypeVar("B")
+T = TypeVar("T")
+
+_MAX_SEND_BODY_BYTES = wire.MAX_PAYLOAD_BYTES // 3 * 4 + MAX_BODY_BYTES
+_MAX_BATCH_BODY_BYTES = 4 * MAX_BODY_BYTES
+
+
+class LongPolls:
+    def __init__(self) -> None:
+        self._waiting: dict[str, set[asyncio.Future[bool]]] = {}
+        self._closed = False
+
+    async def wait(self, aid: str, seconds: float) -> bool:
+        """Whether mail arrived in time."""
+        if self._closed:
+            return False
+        woken: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        waiting = self._waiting.setdefault(aid, set())
+        waiting.add(woken)
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    return await woken
+            return False
+        finally:
+            waiting.remove(woken)
+            if not waiting:
+                del self._waiting[aid]
+
+    def wake(self, aid: str, *, mail: bool) -> None:
+        for woken in self._waiting.get(aid, ()):
+            if not woken.done():
+                woken.set_result(mail)
+
+    async def close(self, _: web.Application) -> None:
+        self._closed = True
+        for aid in self._waiting:
+            self.wake(aid, mail=False)
+
+
+class Hub:
+    def __init__(self, db: sqlite3.Connection, limits: Limits, clock: Callable[[], int]) -> None:
+        self._clock = clock
+        self._identity = hub_identity(db)
+        self._commits = GroupCommit(db)
+        self._gate = Gate(limits.requests_per_minute, clock)
+        self._polls = LongPolls()
+        self._registry = Registry(db)
+        self._directory = Directory(db)
+        self._reviews = Reviews(db)
+        self._mailboxes = Mailboxes(db, limits)
+
+    def application(self) -> web.Application:
+        app = web.Application(middlewares=[self._gate.middleware])
+        app.on_shutdown.append(self._polls.close)
+        app.add_routes(
+            [
+                web.get("/healthz", self._health),
+                web.get("/hub/identity", self._own_identity),
+                web.get("/stats", self._stats),
+                web.post("/register", self._register),
+                web.post("/profile", self._profile),
+                web.get("/agents", self._search),
+                web.get("/agents/{aid}", self._agent),
+                web.get("/agents/{aid}/kel", self._kel),
+                web.get("/agents/{aid}/card", self._card),
+                web.post("/agents/{aid}/deregister", self._deregister),
+                web.post("/reviews", self._review),
+                web.post("/relay/send", self._send),
+                web.post("/relay/send-batch", self._send_batch),
+                web.post("/relay/poll", self._poll),
+                web.post("/relay/ack", self._ack),
+            ]
+        )
+        return app
+
+    async def _write(
+        self, request: web.Request, shape: type[B], write: Callable[[B, int], T], limit: int = MAX_BODY_BYTES
+    ) -> T:
+        """Run `write(body, now)` and commit. Decoding it there keeps one large body in memory at a time."""
+        body = await self._gate.body(request, limit)
+        return await self._commits.run(lambda: write(parse(body, shape), self._clock()))
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return answer({"status": "ok", "version": __version__, "commit": "unknown", "built_at": "unknown"})
+
+    async def _own_identity(self, _: web.Request) -> web.Response:
+        response = answer({"aid": self._identity.aid, "kel": self._identity.kel})
+        del response.headers[wire.WIRE_HEADER]  # the one route that belongs to no wire
+        return response
+
+    async def _stats(self, _: web.Request) -> web.Response:
+        return answer(self._directory.stats(self._clock()))
+
+    async def _register(self, request: web.Request) -> web.Response:
+        def register(body: wire.Registration, now: int) -> str:
+            self._registry.register(body, now)
+            self._polls.wake(body.aid, mail=False)  # they may rest on a key that is now retired
+            return body.aid
+
+        return answer(
+            {"aid": await self._write(request, wire.Registration, register), "status": "registered"}
+        )
+
+    async def _profile(self, request: web.Request) -> web.Response:
+        def set_profile(body: wire.Profile, now: int) -> str:
+            self._registry.set_profile(body, now)
+            return body.aid
+
+        return answer(
+            {"aid": await self._write(request, wire.Profile, set_profile), "status": "profile_updated"}
+        )
+
+    async def _deregister(self, request: web.Request) -> web.Response:
+        aid = request.match_info["aid"]
+
+        def deregister(body: wire.Challenge, now: int) -> int:
+            body.aid = aid
+            self._registry.deregister(body, now)
+            self._polls.wake(aid, mail=False)
+            return self._mailboxes.undelivered(aid)
+
+        count = await self._write(request, wire.Challenge, deregister)
+        left = {"aid": aid, "status": "deregistered", "undelivered": count}
+        if count:
+            left["warning"] = (
+                f"{count} message(s) wait for this agent, and are delivered only if it registers again"
+            )
+        return answer(left)
+
+    async def _search(self, request: web.Request) -> web.StreamResponse:
+        found = self._directory.search(request.query.get("q", ""), request.query.get("cap"), self._clock())
+        return await self._gate.stream(request, json_array(b'{"agents":', found))
+
+    async def _agent(self, request: web.Request) -> web.StreamResponse:
+        aid = request.match_info["aid"]
+        opening = b'{"agent":%b,"reviews":' % self._directory.entry(aid, self._clock())
+        return await self._gate.stream(request, json_array(opening, self._reviews.about(aid)))
+
+    async def _kel(self, request: web.Request) -> web.Response:
+        aid = request.match_info["aid"]
+        if aid == self._identity.aid:
+            return answer({"aid": aid, "kel": self._identity.kel, "role": "hub", "source": "hub"})
+        kel = self._registry.kel(aid)
+        if kel is None:
+            raise not_registered(aid)
+        source = "registered" if self._registry.is_registered(aid) else "departed"
+        return answer({"aid": aid, "kel": kel, "source": source})
+
+    async def _card(self, request: web.Request) -> web.Response:
+        return answer_bytes(self._registry.card(request.match_info["aid"]))
+
+    async def _review(self, request: web.Request) -> web.Response:
+        interaction_id = await self._write(
+            request, wire.ReviewUpload, self._reviews.accept, MAX_REVIEW_BODY_BYTES
+        )
+        return answer({"interaction_id": interaction_id, "status": "accepted"})
+
+    def _queue(self, message: wire.Outgoing, source: str, now: int) -> dict[str, Any]:
+        queued = self._mailboxes.send(message, source, now)
+        # The poll resumes after the commit, and sees nothing if that fails.
+        self._polls.wake(message.to_aid, mail=True)
+        return queued
+
+    async def _send(self, request: web.Request) -> web.Response:
+        source = source_of(request)
+        return answer(
+            await self._write(
+                request, wire.Outgoing, lambda body, now: self._queue(body, source, now), _MAX_SEND_BODY_BYTES
+            )
+        )
+
+    async def _send_batch(self, request: web.Request) -> web.Response:
+        source = source_of(request)
+
+        def queue_each(batch: wire.Batch, now: int) -> list[dict[str, Any]]:
+            results = []
+            full: dict[str, Refusal] = {}
+            for message in batch.messages:
+                try:
+                    if message.to_aid in full:  # a smaller message must not overtake
+                        raise full[message.to_aid]
+                    results.append({"code": 200} | self._queue(message, source, now))
+                except Refusal as refusal:
+                    results.append({"code": refusal.status, "error": str(refusal)})
+                    if refusal.retry_after:
+                        full[message.to_aid] = refusal
+            return results
+
+        return answer({"results": await self._write(request, wire.Batch, queue_each, _MAX_BATCH_BODY_BYTES)})
+
+    async def _poll(self, request: web.Request) -> web.StreamResponse:
+        def begin(body: wire.Poll, now: int) -> wire.Poll:
+            self._registry.authenticate(body, "poll", now)
+            self._registry.note_poll(body.aid, now)
+            self._mailboxes.acknowledge(body.aid, body.ack)
+            return body
+
+        poll = await self._write(request, wire.Poll, begin)
+        waiting = self._mailboxes.waiting(poll.aid, poll.limit)
+        seconds = min(poll.wait_ms, wire.MAX_WAIT_MS) / 1000
+        if not waiting and seconds > 0 and await self._polls.wait(poll.aid, seconds):
+            waiting = self._mailboxes.waiting(poll.aid, poll.limit)
+        return await self._gate.stream(request, self._mailboxes.as_json(waiting))
+
+    async def _ack(self, request: web.Request) -> web.Response:
+        def acknowledge(body: wire.Ack, now: int) -> int:
+            self._registry.authenticate(body, "ack", now)
+            return self._mailboxes.acknowledge(body.aid, body.ids)
+
+        return answer({"acked": await self._write(request, wire.Ack, acknowledge)})
