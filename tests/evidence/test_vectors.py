@@ -1,0 +1,165 @@
+"""Every frozen vector. The functions in RUNNERS show how each kind of case is to be read."""
+
+import io
+from base64 import b64decode, b64encode
+
+import pytest
+
+import anet_evidence as anet
+from anet_evidence.signing import write_transcript
+from tests.support import VECTORS
+from tools import make_vectors
+
+from .support import outcome, read_lines, refusal
+
+
+def policy(case):
+    return anet.Policy(**case.get("policy", {}))
+
+
+def binary(case, *names):
+    return {name: b64decode(case[name]) for name in names if name in case}
+
+
+def run_kels(case):
+    keyring = anet.Keyring(case["kels"])
+    [aid] = keyring
+    return keyring.history(aid)
+
+
+def run_receipt(case):
+    options = binary(case, "result", "request", "requester_salt")
+    return anet.verify_receipt(
+        case["receipt"], case["kels"], policy=policy(case), nonce=case.get("nonce"), **options
+    )
+
+
+def run_review(case):
+    content = binary(case, "result", "request")
+    return anet.verify_review(case["review"], case["receipt"], case["kels"], policy=policy(case), **content)
+
+
+def run_review_attestation(case):
+    review = run_review(case)
+    return anet.verify_review_attestation(case["attestation"], review, case["kels"], policy=policy(case))
+
+
+def run_notice(case):
+    return anet.verify_notice(case["notice"], case["agent_kel"], case["kels"], policy=policy(case))
+
+
+def run_head_attestation(case):
+    return anet.verify_head_attestation(case["attestation"], case["kels"], policy=policy(case))
+
+
+def run_ledger(case):
+    seen = [anet.verify_head_attestation(each, case["kels"]) for each in case.get("attestations", ())]
+    return anet.verify_ledger(
+        case["records"], case["kels"], head=case.get("head"), attestations=seen, policy=policy(case)
+    )
+
+
+def run_export(case):
+    files = {name: text.encode() for name, text in case["files"].items()}
+    parts = io.BytesIO(files["evidence.ael.jsonl"]), files["kel.b64"], files.get("manifest.json")
+    return anet.verify_export(*parts, known=case.get("kels"), head=case.get("head"), policy=policy(case))
+
+
+def run_transcript(case):
+    result = b64decode(case["result"])
+    anet.verify_attachments(run_receipt(case), result, case.get("files", {}).items())
+    transcript = anet.read_transcript(result)
+    assert write_transcript(transcript.messages, nonce=transcript.nonce) == result
+    return transcript
+
+
+def run_openfang(case):
+    return anet.verify_openfang_log(case["log"], head=case.get("head"))
+
+
+RUNNERS = {
+    "kels": run_kels,
+    "receipts": run_receipt,
+    "reviews": run_review,
+    "review-attestations": run_review_attestation,
+    "notices": run_notice,
+    "head-attestations": run_head_attestation,
+    "ledgers": run_ledger,
+    "supply-chains": run_ledger,
+    "exports": run_export,
+    "transcripts": run_transcript,
+    "openfang": run_openfang,
+}
+CASES = {
+    f"{kind}/{case['name']}": (run, case)
+    for kind, run in RUNNERS.items()
+    for case in read_lines(VECTORS / f"{kind}.jsonl")
+}
+V1_CASES = read_lines(VECTORS / "v1" / "cases.jsonl")
+
+
+def assert_facts(actual, expected):
+    if isinstance(expected, list):
+        for item, fact in zip(actual, expected, strict=True):
+            assert_facts(item, fact)
+    elif isinstance(expected, dict) and not isinstance(actual, dict):
+        signed = getattr(actual, "review", getattr(actual, "receipt", None))
+        for name, fact in expected.items():
+            assert_facts(getattr(actual if hasattr(actual, name) else signed, name), fact)
+    else:
+        assert (b64encode(actual).decode() if isinstance(actual, bytes) else actual) == expected
+
+
+@pytest.mark.parametrize(("run", "case"), CASES.values(), ids=CASES)
+def test_vector(run, case):
+    if case["expect"] == ["OK"]:
+        assert_facts(run(case), case.get("facts", {}))
+        return
+    error = refusal(run, case)
+    assert error.reason in case["expect"], error
+    if "position" in case:
+        assert error.position == case["position"]
+
+
+@pytest.mark.parametrize("case", V1_CASES, ids=[case["name"] for case in V1_CASES])
+def test_generation_1_receipt(case):
+    options = {"result": case["result"], "policy": anet.Policy(at=case.get("at"))}
+    assert outcome(anet.verify_receipt, case["receipt"], case["provider_kel"], **options) in case["expect"]
+
+
+def test_receipts_and_reviews_signed_by_go():
+    records = read_lines(VECTORS / "v1" / "go-signed.jsonl")
+    assert len(records) == 40
+    for record in records:
+        kels = [record["provider_kel"], record["reviewer_kel"]]
+        content = {"result": record["result"], "request": b64decode(record["request"])}
+        proof = anet.verify_review(record["review"], record["receipt"], kels, **content)
+        assert proof.checked == ("signature", "result", "request", "review")
+        assert (proof.review.reviewer, proof.review.receipt_cid) == (
+            record["requester"],
+            record["receipt_cid"],
+        )
+        for name in "interaction_id", "provider", "requester", "request_cid", "result_cid":
+            assert getattr(proof.receipt.receipt, name) == record[name]
+
+
+def test_tutorial_receipt():
+    receipt, kel, result = (
+        (VECTORS / "tutorial" / name).read_bytes()
+        for name in ("receipt.b64", "provider.kel.b64", "result.txt")
+    )
+    proof = anet.verify_receipt(receipt, kel, result=result)
+    assert proof.content_checked
+    assert proof.receipt.result_cid.startswith("bafyreic4y7y")
+    assert proof.not_checked == ("request", "provider")
+
+
+def test_files_have_their_pinned_digests():
+    assert make_vectors.digests() == (VECTORS / "SHA256SUMS").read_bytes()
+
+
+@pytest.mark.parametrize("kind", make_vectors.KINDS)
+def test_generator_reproduces_the_frozen_file(kind):
+    frozen = VECTORS / f"{kind}.jsonl"
+    assert make_vectors.render(kind) == frozen.read_bytes()
+    assert len(read_lines(frozen)) == sum(name.startswith(f"{kind}/") for name in CASES), "a name repeats"
