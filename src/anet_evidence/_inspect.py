@@ -70,4 +70,8 @@ def _signed(table: Table, body: Any, wrapper: dict[Any, Any]) -> Unverified:
 def _named(value: Any, table: Table) -> dict[Any, Any]:
     if not isinstance(value, dict):
         return {"value": value}
-    return {table.fields[key][0] if key in table.fields else key: item for key, item in value.items()}
+    # An unknown key is quoted, so that a text key cannot pose as a field of that name.
+    return {
+        table.fields[key][0] if type(key) is int and key in table.fields else f"key {key!r}": item
+        for key, item in value.items()
+    }

@@ -16,7 +16,7 @@ from ._policy import NO_EXPECTATIONS, Policy, expect
 from ._signature import Envelope, check_signature, check_standing
 from ._table import ANY, SIGNED_TIME, TEXT, UINT, Table, Type, between, constant, list_of, optional, sized
 from ._witness import VerifiedHeadAttestation
-from ._wrapping import Wire, unwrap
+from ._wrapping import TEXT_OR_BYTES, Wire, unwrap
 
 GENESIS = cid(cbor.encode("anet:ael:genesis"))
 VERSION = 2
@@ -39,7 +39,6 @@ RECORD = Table(
         14: ("corr_id", optional(TEXT)),
     },
 )
-_UNSIGNED_KEYS = (11, 12, 13, 14)
 _SUPPLY_EPOCH = Table(
     "supply epoch",
     {
@@ -85,21 +84,23 @@ class VerifiedLedger(NamedTuple):
 
 def read_ledger_record(line: Wire) -> LedgerRecord:
     """Decode one record without checking its signature."""
-    if isinstance(line, str | bytes) and line[:1] in ("{", b"{"):
-        raise VerificationError(
-            Reason.UNSUPPORTED, "the record is a JSON rendering, which leaves out signed bytes"
-        )
-    wire = unwrap(line, "ledger record", limits.LEDGER_RECORD_BYTES)
+    try:
+        wire = unwrap(line, "ledger record", limits.LEDGER_RECORD_BYTES)
+    except VerificationError:
+        if isinstance(line, TEXT_OR_BYTES) and line[:1] in ("{", b"{"):
+            detail = "the record is a JSON rendering, which leaves out signed bytes"
+            raise VerificationError(Reason.UNSUPPORTED, detail) from None
+        raise
     value = cbor.parse(wire)
-    chain_did, seq, prev_id, event_type, version, payload, time, signer, state, _, id, sig, _, _ = (
+    chain_did, seq, prev_id, event_type, version, payload, time, signer, state, extensions, id, sig, _, _ = (
         RECORD.read(value)
     )
     value[6] = cbor.ordered(payload)
     cbor.require_exact(value, wire)
     if version != VERSION:
         raise VerificationError(Reason.UNSUPPORTED, f"ledger version {version} is not supported")
-    for key in _UNSIGNED_KEYS:
-        value.pop(key, None)
+    while len(value) > (10 if extensions else 9):  # the unsigned keys come last
+        value.popitem()
     preimage = cbor.write(value)
     return LedgerRecord(
         chain_did, seq, prev_id, event_type, payload, time, signer, state, id, sig, preimage, wire
@@ -167,7 +168,7 @@ def _numbered(lines: Iterable[Wire]) -> Iterator[tuple[int, Wire]]:
         longest = limits.LEDGER_RECORD_BYTES * limits.WRAPPED_BYTES_PER_BYTE + 1
         lines = takewhile(len, map(lines.readline, repeat(longest)))
     for number, line in enumerate(lines, 1):
-        if not isinstance(line, str | bytes) or (line and not line.isspace()):
+        if not isinstance(line, TEXT_OR_BYTES) or (line and not line.isspace()):
             yield number, line
 
 

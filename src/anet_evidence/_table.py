@@ -71,8 +71,7 @@ class Table:
     def __init__(self, what: str, fields: dict[Any, tuple[str, Type]]) -> None:
         self.what = what
         self.fields = fields
-        self._tests = [(key, kind.test) for key, (_, kind) in fields.items() if kind.test]
-        self._good_shapes: set[tuple[object, ...]] = set()
+        self._tests_by_shape: dict[tuple[object, ...], list[tuple[object, Callable[[Any], object]]]] = {}
 
     def read(self, value: Any) -> tuple[Any, ...]:
         """The values in table order, with None for an absent one. Nested maps are the caller's."""
@@ -80,11 +79,12 @@ class Table:
             raise malformed(f"the {self.what} is not a CBOR map")
         # A table has few valid shapes, so each is examined once.
         shape = (*value, *map(type, value), *map(type, value.values()))
-        if shape not in self._good_shapes:
+        if (tests := self._tests_by_shape.get(shape)) is None:
             self._check_shape(value)
-            self._good_shapes.add(shape)
-        for key, test in self._tests:
-            if key in value and not test(value[key]):
+            tests = [(key, test) for key in value if (test := self.fields[key][1].test)]
+            self._tests_by_shape[shape] = tests
+        for key, test in tests:
+            if not test(value[key]):
                 raise self._wrong_value(key)
         return tuple(map(value.get, self.fields))
 

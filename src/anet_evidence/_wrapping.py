@@ -10,14 +10,18 @@ from ._errors import Reason, VerificationError, malformed
 Wire: TypeAlias = bytes | str
 """CBOR bytes, or their base64 as text or as the bytes of a text file."""
 
+TEXT_OR_BYTES = (str, bytes)
+_WITHOUT_SPARE_BITS = {1: b"AQgw", 2: b"AEIMQUYcgkosw048"}
 _URL_SAFE = str.maketrans("-_", "+/", " \t\r\n\f\v\N{NO-BREAK SPACE}\N{ZERO WIDTH NO-BREAK SPACE}")
 
 
 def unwrap(given: Wire, what: str, limit: int) -> bytes:
-    if not isinstance(given, str | bytes | bytearray | memoryview):
-        raise malformed(f"the {what} must be bytes or base64 text, not {type(given).__name__}")
+    if not isinstance(given, TEXT_OR_BYTES):
+        if not isinstance(given, bytearray | memoryview):
+            raise malformed(f"the {what} must be bytes or base64 text, not {type(given).__name__}")
+        given = bytes(given)
     if len(given) <= limit * limits.WRAPPED_BYTES_PER_BYTE:
-        wire = from_base64(given, what) if isinstance(given, str) else _from_bytes(bytes(given), what)
+        wire = given if isinstance(given, bytes) and is_cbor(given) else from_base64(given, what)
         if not wire:
             raise malformed(f"the {what} is empty")
         if len(wire) <= limit:
@@ -27,20 +31,15 @@ def unwrap(given: Wire, what: str, limit: int) -> bytes:
 
 def is_cbor(data: bytes) -> bool:
     # CBOR lists, maps and tags start in this range; base64, JSON and byte order marks do not.
-    return b"\x80" <= data[:1] <= b"\xdb"
+    return b"\x80" <= data < b"\xdc"
 
 
-def _from_bytes(data: bytes, what: str) -> bytes:
-    if is_cbor(data):
-        return data
-    return from_base64(data.decode(json.detect_encoding(data), "replace"), what)
-
-
-def from_base64(text: str, what: str) -> bytes:
-    text = text.strip()
+def from_base64(given: Wire, what: str) -> bytes:
+    text = given.strip()
     try:
         wire = binascii.a2b_base64(text, strict_mode=True)
     except ValueError:
+        text = given if isinstance(given, str) else given.decode(json.detect_encoding(given), "replace")
         text = text.translate(_URL_SAFE).strip("\"'`“”‘’").rstrip("=")
         text += "=" * (-len(text) % 4)
         try:
@@ -48,7 +47,7 @@ def from_base64(text: str, what: str) -> bytes:
         except ValueError:
             raise malformed(f"the {what} is neither CBOR nor base64") from None
     # Decoders drop the spare bits of the last character, and would miss a change to them.
-    if len(wire) % 3 and text.rstrip("=")[-1] not in ("AQgw" if len(wire) % 3 == 1 else "AEIMQUYcgkosw048"):
+    if (odd := len(wire) % 3) and ord(text[odd - 4 : odd - 3]) not in _WITHOUT_SPARE_BITS[odd]:
         raise malformed(f"the base64 of the {what} is cut off or altered at its end")
     return wire
 

@@ -14,6 +14,7 @@ from ._errors import Reason, VerificationError, malformed
 __all__ = ["decode", "encode"]
 
 _SCALARS = {str, bytes, int, bool, type(None)}
+_TEXT = {str}
 _NO_TAGS = "CBOR tags are not allowed"
 _NO_CONTAINER_KEYS = "a CBOR map has a key that is not a plain value"
 
@@ -97,6 +98,9 @@ def ordered(value: Any) -> Any:
     if kind in _SCALARS:
         return value
     if isinstance(value, dict):
+        if _TEXT.issuperset(map(type, value)):  # the usual payload, whose keys need no care
+            keys = sorted(value, key=cbor2.dumps)
+            return {key: item if type(item := value[key]) is str else ordered(item) for key in keys}
         return {ordered(key): ordered(value[key]) for key in sorted(value, key=_key_bytes)}
     if isinstance(value, list | tuple):
         return [ordered(item) for item in value]
@@ -108,8 +112,6 @@ def ordered(value: Any) -> Any:
 
 
 def _key_bytes(key: object) -> bytes:
-    if type(key) is str:
-        return cbor2.dumps(key)
     if not isinstance(key, str | bytes | int | float | None):
         raise malformed(_NO_CONTAINER_KEYS)
     return encode(key)
