@@ -18,7 +18,7 @@ from anet_cli.backends import process
 from anet_cli.backends.base import BackendError, read_output
 from anet_cli.backends.client import http_url, shown_url
 from anet_cli.backends.settings import Service, problem
-from anet_cli.node.capabilities import Call, Outcome
+from anet_cli.node.capabilities import Call, Outcome, start_if_served
 from anet_cli.node.errors import NodeError
 from anet_cli.node.node import Node
 
@@ -65,6 +65,8 @@ class Capabilities:
             capabilities=self._saved() | {capability: checked.model_dump(mode="json", exclude_unset=True)}
         )
         self._offer(capability, checked)
+        for waiting in self._node.store.inbound(only_open=True):
+            start_if_served(self._node, self._node.capabilities, waiting)
         caps = list(dict.fromkeys([*(self._node.config.caps or ()), capability]))
         return {"capability": capability, "status": "serving", **await self._advertise(caps)}
 

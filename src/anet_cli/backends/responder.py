@@ -89,7 +89,8 @@ class Responder:
         if not (interaction and interaction.is_open):
             return None
         if interaction.role == "inbound":
-            if interaction.serving or interaction.capability in self._node.capabilities:
+            will_be_served = interaction.capability in self._node.capabilities and interaction.length == 1
+            if interaction.serving or will_be_served:
                 return None
         elif not self._settings.outbound:
             return None

@@ -1,6 +1,5 @@
 """The `auto_reply` and `capabilities` members of config.json."""
 
-import re
 from typing import Annotated, Any
 
 from pydantic import (
@@ -13,11 +12,15 @@ from pydantic import (
     model_validator,
 )
 
+from anet_cli.node.errors import NodeError
+from anet_cli.node.text import parse_aid
+
 
 def _aid(text: str) -> str:
-    if not re.fullmatch("b[a-z2-7]{58}", text):
-        raise ValueError("not a whole AID; copy it from `anet inbox --json` or the peer's `anet status`")
-    return text
+    try:
+        return parse_aid(text)
+    except NodeError as error:
+        raise ValueError(str(error)) from None
 
 
 Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
