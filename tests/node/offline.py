@@ -91,7 +91,7 @@ class GoPeer:
         message_id = new_id("msg") if message_id is None else message_id
         return self.mail(interaction_id, ChatMsg(kind, body, (), message_id))
 
-    def result(self, requester, ix, deliverable, *, kel=None, **wrong):
+    def result(self, requester, ix, deliverable, /, *, kel=None, **wrong):
         signed = {
             "interaction_id": ix,
             "requester": requester.aid,

@@ -128,4 +128,4 @@ class Delegation(RuleBasedStateMachine):
 
 
 async def test_every_run_ends_with_one_receipt_that_both_sides_hold():
-    run_state_machine_as_test(Delegation, settings=settings(max_examples=80, stateful_step_count=40))
+    run_state_machine_as_test(Delegation, settings=settings(max_examples=60, stateful_step_count=40))

@@ -1,0 +1,148 @@
+"""Exactly once and in order, with a hub that is away, forgetful, confused, or Go's."""
+
+import asyncio
+
+import pytest
+from aiohttp import web
+
+from anet_cli.hub.client import HubClient, Outgoing
+from anet_cli.hub.server import serve
+from anet_cli.node import mailbox, sender
+from anet_cli.node.errors import NodeError
+from anet_evidence import Message
+from anet_evidence.signing import write_transcript
+from tests.network import until
+from tests.node.conftest import finish, texts
+from tests.node.offline import GoPeer
+from tests.node.proxy import proxied
+
+
+@pytest.fixture(params=[False, True], ids=["our hub", "a Go hub"])
+async def proxy(request, hub, monkeypatch):
+    monkeypatch.setattr(mailbox, "_POLL_INTERVAL_SECONDS", 0.05)
+    async with proxied(hub, like_go=request.param) as started:
+        yield started
+
+
+@pytest.fixture
+async def talk(proxy, join):
+    alice, bob = await join("alice", proxy.url), await join("bob", proxy.url)
+    ix = (await alice.delegate(bob.aid, "goal"))["interaction_id"]
+    await bob.wait(ix)
+    return alice, bob, ix
+
+
+async def test_lost_answers_and_nonsense_neither_double_nor_reorder(proxy, talk):
+    alice, bob, ix = talk
+    page = web.Response(text="<html>sign in</html>")
+    proxy.faults["/relay/send"] = [
+        "lose answer",
+        page,
+        None,
+        "lose answer",
+        web.Response(status=503),
+        None,
+        "lose answer",
+    ]
+    proxy.faults["/relay/poll"] = ["lose answer", web.json_response({"messages": 7}), None, "lose answer"]
+    proxy.faults["/relay/ack"] = [web.Response(status=500)]
+    bodies = ["same", "same", *"abcd"]
+    answers = [await alice.message(ix, body) for body in bodies]
+    assert answers[0]["status"] == "queued" and answers[0]["waiting"]
+    await alice.end(ix)
+    await until(lambda: bob.require(ix).status == "ending")
+    await bob.end(ix)
+    assert "warnings" not in (await alice.wait(ix, until="end"))["result"]
+    assert await texts(bob, ix) == ["goal", *bodies]
+    assert not proxy.faults["/relay/send"]
+
+
+async def test_a_review_whose_answer_was_lost_is_uploaded_once(proxy, talk):
+    alice, bob, ix = talk
+    await finish(alice, bob, ix)
+    proxy.faults["/reviews"] = ["lose answer"]
+    assert "tried again" in (await alice.review(ix, 5))["hub_error"]
+    await until(lambda: not alice.store.queued_count())
+    assert (await alice.agent(bob.aid))["agent"]["review_count"] == 1
+    assert "warnings" not in (await alice.thread(ix))["thread"]
+
+
+async def test_a_message_that_the_hub_refuses_for_good_blocks_nothing(proxy, talk):
+    alice, bob, ix = talk
+    proxy.faults["/relay/send"] = [web.Response(status=413)]
+    with pytest.raises(NodeError, match="too large"):
+        await bob.message(ix, "never arrives")
+    await bob.message(ix, "arrives")
+    record = await finish(alice, bob, ix)
+    assert "never arrives" not in record["result"] and "warnings" not in record
+    assert "too large" in (await bob.thread(ix))["thread"]["messages"][1]["undelivered"]
+
+
+async def test_a_hub_that_hangs_holds_up_no_command(proxy, talk, monkeypatch):
+    alice, bob, ix = talk
+    monkeypatch.setattr(sender, "_COMMAND_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(mailbox, "_REFRESH_PATIENCE_SECONDS", 0.05)
+    proxy.faults |= {"/relay/send": ["hang"], "/relay/poll": ["hang"] * 9}
+    assert "not confirmed" in (await alice.message(ix, "hello"))["waiting"]
+    assert await texts(bob, ix) == ["goal"]
+
+
+async def test_a_go_peer_gets_by_without_seals_or_histories(proxy, join, hub):
+    alice, go = await join("alice", proxy.url), GoPeer()
+    async with HubClient(hub) as client:
+        await client.register(go.identity, name="go", caps=None, card_seq=1)
+        ix = (await alice.delegate(go.aid, "goal"))["interaction_id"]
+        transcript = write_transcript([Message("requester", "goal")])
+        for mail in go.chat("unknown", "junk"), go.result(alice, ix, transcript, kel=b""):
+            await client.send(Outgoing(alice.aid, go.aid, mail.kind, mail.interaction_id, b"\xff junk"))
+            await client.send(Outgoing(alice.aid, go.aid, mail.kind, mail.interaction_id, mail.payload))
+        assert "signed" not in (await alice.wait(ix, until="end"))["thread"]
+        assert (await alice.review(ix, 3))["uploaded"]
+        assert [mail.kind for mail in await client.poll(go.identity)] == ["delegate"]
+    assert (await alice.hub_leave())["undelivered"] == 0
+
+
+@pytest.mark.parametrize("like_go", [False, True])
+async def test_an_idle_node_does_not_spin(hub, join, like_go, monkeypatch):
+    monkeypatch.setattr(mailbox, "_POLL_INTERVAL_SECONDS", 600)
+    async with proxied(hub, like_go) as proxy:
+        node, other = await join("node", proxy.url), await join("other")
+        await until(lambda: "/relay/poll" in proxy.paths)
+        for _ in range(20):
+            await other.refresh()
+        assert proxy.paths == ["/register", "/relay/poll"]
+        await node.hub_leave()
+
+
+async def test_mail_and_changes_wait_out_an_outage_and_a_restart(network, tmp_path):
+    async with network.embedded("bob", register=False) as bob:
+        async with network.embedded("alice", register=False) as alice:
+            async with serve(tmp_path / "hub", "127.0.0.1", 0) as url:
+                await alice.hub_register(url)
+                await bob.hub_register(url)
+            answer = await alice.delegate(bob.aid, "goal")
+            ix = answer["interaction_id"]
+            assert "cannot reach" in answer["waiting"]
+            await alice.message(ix, "more")
+            assert "waiting" in await alice.rotate() and "waiting" in await bob.profile_set(
+                summary="back soon"
+            )
+            assert (await alice.inbox(), (await alice.status())["waiting_to_send"]) == ({"inbox": []}, 2)
+            assert "cannot reach" in (await alice.status())["hub_error"]
+        # The hub comes back without its data, so both must register again by themselves.
+        async with (
+            serve(tmp_path / "empty", "127.0.0.1", int(url.rpartition(":")[2])),
+            network.embedded("alice", register=False) as alice,
+        ):
+            await until(lambda: len(bob.store.messages(ix)) == 2)
+            assert (await finish(alice, bob, ix))["goal"] == "goal"
+            assert [each["aid"] for each in (await alice.find("back soon"))["agents"]] == [bob.aid]
+
+
+async def test_a_queued_task_for_nobody_fails_in_the_end(hub, join, monkeypatch):
+    monkeypatch.setattr(sender, "_TRIES_BEFORE_GIVING_UP", 2)
+    async with proxied(hub) as proxy:
+        alice = await join("alice", proxy.url)
+        proxy.faults["/relay/send"] = [web.Response(text="nonsense")]
+        ix = (await alice.delegate(GoPeer().aid, "goal"))["interaction_id"]
+        assert "not delivered" in (await asyncio.wait_for(alice.wait(ix), 60))["thread"]["reason"]
