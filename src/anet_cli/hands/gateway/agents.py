@@ -15,7 +15,7 @@ _AID = re.compile("bafyrei[a-z2-7]{52}")
 
 
 async def ask(hands: Hands, model: str, messages: Sequence[ChatMessage]) -> Answer:
-    """Raises ApiError, or the HandError or NodeError that kept the work from starting."""
+    """Raises ApiError, or the NodeError that kept the work from starting."""
     if _AID.fullmatch(model):
         return await _delegate(hands, model, messages)
     # The caller may ask things of a hand, but not speak with the voice of its system prompt.

@@ -16,7 +16,7 @@ from aiohttp.typedefs import Handler
 from aiolimiter import AsyncLimiter
 from pydantic import BaseModel, ValidationError
 
-from anet_cli.hands.config import FILE_NAME
+from anet_cli.hands import FILE_NAME
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.gateway.agents import ask
 from anet_cli.hands.gateway.shapes import (
@@ -134,7 +134,7 @@ async def _stream(
     answer = asyncio.create_task(work)
     try:
         await asyncio.wait([answer], timeout=REFUSAL_SECONDS)
-        if answer.done() and isinstance(refusal := answer.exception(), HandError | NodeError):
+        if answer.done() and isinstance(refusal := answer.exception(), NodeError):
             raise refusal
         await send("data: " + json.dumps(completion.chunk(role="assistant", content="")))
         while not (await asyncio.wait([answer], timeout=KEEPALIVE_SECONDS))[0]:
@@ -153,6 +153,10 @@ async def _stream(
 async def _body(request: web.Request, shape: type[Body]) -> Body:
     try:
         return shape.model_validate_json(await request.read() or b"{}")
+    except web.HTTPRequestEntityTooLarge:
+        raise ApiError(
+            f"the body is larger than {MAX_BODY_BYTES >> 20} MiB", 413, "request_too_large"
+        ) from None
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"])) or "the body"
@@ -171,7 +175,7 @@ def _as_model(hand: dict[str, Any]) -> dict[str, Any]:
 def _as_api_error(error: Exception) -> ApiError:
     if isinstance(error, ApiError):
         return error
-    if isinstance(error, HandError | NodeError | web.HTTPException):
+    if isinstance(error, NodeError | web.HTTPException):
         unknown_model = error.status == 404 and not isinstance(error, web.HTTPException)
         code = "model_not_found" if unknown_model else HTTPStatus(error.status).name.lower()
         return ApiError(getattr(error, "text", None) or str(error), error.status, code)
