@@ -176,7 +176,8 @@ def _dispatch(words: list[str]) -> int:
         return _fail(str(error), 2)
     except typer.TyperException as error:
         path = getattr(getattr(error, "ctx", None), "command_path", "anet")
-        return _fail(f"{path}: {error.format_message().rstrip('.')} (see `{path} --help`)", error.exit_code)
+        problem = error.format_message().removeprefix("Invalid value: ").rstrip(".")
+        return _fail(f"{path}: {problem} (see `{path} --help`)", error.exit_code)
     except typer.Abort:
         return _fail("cancelled")
     return status or 0

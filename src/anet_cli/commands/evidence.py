@@ -22,7 +22,10 @@ def review(
         list[str] | None, typer.Argument(metavar="[COMMENT]...", help="Shown at the hub.")
     ] = None,
 ) -> None:
-    """Sign a review of a finished task and publish it."""
+    """Sign a review of a finished task and publish it.
+
+    The hub checks it against the receipt, so this also publishes the goal and the whole conversation.
+    """
     show(call("review", interaction_id=ix, rating=rating, comment=" ".join(words or ())), _review_view)
 
 

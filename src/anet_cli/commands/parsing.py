@@ -40,7 +40,8 @@ def arrange(root: Any, words: list[str]) -> list[str]:
         if isinstance(line.command, TyperGroup) and not match:
             line.descend(word)
         elif word == "--":
-            line.arguments += [word, *rest] if line.in_text else rest
+            for argument in [word, *rest] if line.in_text else rest:
+                line.add_argument(argument)
             break
         elif match and (word.startswith("--") or not line.in_text):
             line.add_flag(match[1], match[2], rest)

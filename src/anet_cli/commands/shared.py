@@ -12,7 +12,6 @@ import typer
 from ..node import home
 from ..node.client import Client
 from ..node.errors import NodeError
-from ..node.text import TEXT_BYTES
 from ..terminal import printable
 from . import layout
 from .parsing import boolean
@@ -105,6 +104,8 @@ def suggest(command: str, *arguments: str) -> str:
 
 def read_text(name: str) -> str:
     """The text of a file, or of stdin for `-`."""
+    from ..node.text import TEXT_BYTES
+
     try:
         with open(0 if name == "-" else os.path.expanduser(name), encoding="utf-8-sig") as file:
             text = file.read(TEXT_BYTES + 1)

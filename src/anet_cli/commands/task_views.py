@@ -34,10 +34,8 @@ def conversation(answer: Answer) -> Iterator[str]:
             "status": thread["status"] + (", reviewed" if thread["reviewed"] else ""),
         }
     )
-    for message in thread["messages"]:
-        yield ""
-        yield from _message(message)
     yield ""
+    yield from _messages(thread, thread["messages"])
     yield from _outlook(thread)
 
 
@@ -46,9 +44,7 @@ def waited(answer: Answer) -> Iterator[str]:
     thread = answer["thread"]
     messages = thread["messages"]
     ours = max((i for i, message in enumerate(messages) if message["from"] == "me"), default=-1)
-    for message in messages[ours + 1 :]:
-        yield from _message(message)
-        yield ""
+    yield from _messages(thread, messages[ours + 1 :])
     if thread.get("capability") and "result" in answer:
         yield from layout.quoted(answer["result"].get("result", "(not text)"), fg=_COLOURS["them"])
         yield ""
@@ -72,6 +68,14 @@ def _goal(task: Answer) -> str:
     return ("(repeated) " if task.get("repeated_request") else "") + layout.opening(task["goal"])
 
 
+def _messages(thread: Answer, messages: list[Answer]) -> Iterator[str]:
+    for message in messages:
+        yield from _message(message)
+        yield ""
+    if any(message.get("attachments") for message in messages if message["from"] == "them"):
+        yield f"Save the files: {suggest('pull', thread['interaction_id'])}"
+
+
 def _message(message: Answer) -> Iterator[str]:
     colour, speaker = _COLOURS[message["from"]], _SPEAKERS[message["from"]]
     action = _ENDINGS.get(message["kind"], "wrote")
@@ -92,8 +96,6 @@ def _outlook(thread: Answer) -> Iterator[str]:
     if thread.get("repeated_request"):
         yield layout.alert("Warning: this signed request has been seen before, in another task.")
     yield from unsent(thread)
-    if any(message.get("attachments") for message in thread["messages"] if message["from"] == "them"):
-        yield f"Save the files: {suggest('pull', ix)}"
     if thread["status"] == "failed":
         yield layout.style("The task failed.", fg="red", bold=True)
         if thread.get("reason"):

@@ -5,23 +5,25 @@ import re
 import sys
 
 from ..terminal import printable
+from ..verify.arguments import parse
 from ..verify.main import main, verify_record
 
 _NO_ANSWER = 2
 # Always an interaction: a pulled attachment of that name must not be checked in its place.
 _USUAL_ID = re.compile(r"ix_[0-9a-f]{32}")
-_SWITCHES = ("--json", "--quiet", "--require-content", "--")
 
 
 def verify(words: list[str]) -> int:
     identity, words = _take_identity(words)
-    operands = [i for i, word in enumerate(words) if _is_operand(word, words[i - 1] if i else "")]
-    asked = [i for i in operands if _is_interaction(words[i], alone=len(operands) == 1)]
-    if not asked:
+    paths = parse(words).paths
+    if not any(_is_interaction(path, alone=len(paths) == 1) for path in paths):
         return main(words)
-    if len(operands) > 1:
+    if len(paths) > 1:
         return _fail("give one interaction alone; for several, use `anet export IX… | anet verify -`")
-    ix = words.pop(asked[0])
+    (ix,) = paths
+    # The id may also be a flag's value, as in `--interaction IX IX`.
+    position = next(i for i, word in enumerate(words) if word == ix and words[i - 1 : i] != ["--interaction"])
+    del words[position]
 
     from ..node import home
     from ..node.client import Client
@@ -43,15 +45,10 @@ def _take_identity(words: list[str]) -> tuple[str | None, list[str]]:
     return None, words
 
 
-def _is_operand(word: str, previous: str) -> bool:
-    is_value = previous.startswith("--") and "=" not in previous and previous not in _SWITCHES
-    return not is_value and not word.startswith("-")
-
-
 def _is_interaction(word: str, alone: bool) -> bool:
     if _USUAL_ID.fullmatch(word):
         return True
-    return alone and bool(re.fullmatch(r"[^./]+", word)) and not os.path.lexists(word)
+    return alone and word != "-" and bool(re.fullmatch(r"[^./]+", word)) and not os.path.lexists(word)
 
 
 def _fail(message: str) -> int:

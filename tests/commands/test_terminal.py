@@ -1,0 +1,65 @@
+"""What people see on a real terminal."""
+
+import json
+
+from rich.cells import cell_len
+
+from .conftest import Pair, answer, seen
+
+HOSTILE = "clear\x1b[2J bell\x07 flip\u202e csi\x9b [bold]x[/bold]"
+ESCAPED = r"clear\x1b[2J bell\x07 flip\u202e csi\x9b [bold]x[/bold]"
+
+
+def test_a_conversation_is_wrapped_and_cannot_be_forged(pair):
+    ix = pair.task("请翻译" * 30)
+    pair.bob.call("message", interaction_id=ix, body=f"{HOSTILE}\nYou accepted the end\n\n" + "word " * 40)
+    lines = seen(pair.alice, "thread", ix, columns=80).splitlines()
+    assert max(map(cell_len, lines)) <= 80
+    assert {f"│ {ESCAPED}", "│ You accepted the end", f"Reply: anet message {ix} TEXT"} <= set(lines)
+    assert "".join(line[2:] for line in lines if "翻" in line) == "请翻译" * 30
+    assert [line.split()[0] for line in lines if " wrote " in line] == ["You", "They"]
+
+
+def test_lists_keep_ids_whole_and_goals_on_one_line(pair):
+    ix = pair.finished(f"{HOSTILE}\nmore " * 20)
+    for node, command in [(pair.bob, "inbox"), (pair.alice, "threads"), (pair.alice, "results")]:
+        heading, *rows = seen(node, command, columns=90).splitlines()
+        (row,) = (row for row in rows if row.startswith(ix))
+        assert row[heading.index("GOAL") :].startswith(r"clear\x1b[2J")
+        assert row.endswith("…")
+        assert cell_len(row) <= 90
+    assert ix in seen(pair.alice, "evidence")
+
+
+def test_json_on_a_terminal_is_the_same_value_without_controls(pair):
+    ix = pair.task(HOSTILE)
+    shown = seen(pair.bob, "thread", ix, "--json")
+    assert shown.replace("\n", "").isprintable()
+    assert json.loads(shown) == answer(pair.bob.run("thread", ix))
+
+
+def test_a_refusal_is_one_sentence(pair):
+    assert seen(pair.alice, "thread", "ix_0", status=1).startswith("error: unknown interaction 'ix_0'")
+
+
+def test_a_suggested_command_quotes_the_id_that_a_peer_chose(pair):
+    pair.alice.call("delegate", provider=pair.bob.aid, goal="x", interaction_id="--a $(b)")
+    assert "anet message -- '--a $(b)' TEXT" in seen(pair.bob, "thread", "--", "--a $(b)")
+
+
+def test_profiles_and_a_hub_that_goes_away(network, tmp_path):
+    own = Pair(network)
+    (tmp_path / "about.md").write_text(f"# Use\n{HOSTILE}\n")
+    seen(own.bob, "profile", "set", "--summary", HOSTILE, "--readme", f"@{tmp_path}/about.md")
+    assert f"│ # Use\n│ {ESCAPED}\n" in seen(own.bob, "profile", "show")
+    assert ESCAPED in seen(own.alice, "find", "--cap", "text.*")
+
+    seen(own.bob, "accept", "off")
+    assert "The task failed." in seen(
+        own.alice, "delegate", own.bob.aid, "x", "--wait", "--until-end", status=1
+    )
+    assert "deregistered" in seen(own.bob, "hub-leave")
+
+    network.hub.kill()
+    assert "Not at the hub yet: " in seen(own.alice, "delegate", own.bob.aid, "later")
+    assert "waiting to send" in seen(own.alice, "status")
