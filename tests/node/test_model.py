@@ -1,5 +1,6 @@
 """Two real stores and machines, and a network that loses, repeats and reorders."""
 
+import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from anet_cli.node.machine import End, Say
 from anet_evidence import Policy, read_receipt, read_transcript, verify_ledger, verify_receipt
 from tests.node.offline import Post, act, as_mail, delegate
 
+# Thousands of flushes to a real disk would take most of the time.
+IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 OTHER = {"requester": "provider", "provider": "requester"}
 sides = st.sampled_from(list(OTHER))
 
@@ -21,7 +24,7 @@ sides = st.sampled_from(list(OTHER))
 class Delegation(RuleBasedStateMachine):
     @initialize()
     def start(self):
-        self.folder = tempfile.TemporaryDirectory()
+        self.folder = tempfile.TemporaryDirectory(dir=IN_MEMORY)
         self.post = Post(Path(self.folder.name))
         self.nodes = self.post.cores
         self.ix = delegate(self.post.core("requester"), self.post.core("provider").aid, "goal")
@@ -128,4 +131,4 @@ class Delegation(RuleBasedStateMachine):
 
 
 async def test_every_run_ends_with_one_receipt_that_both_sides_hold():
-    run_state_machine_as_test(Delegation, settings=settings(max_examples=60, stateful_step_count=40))
+    run_state_machine_as_test(Delegation, settings=settings(max_examples=100, stateful_step_count=40))
