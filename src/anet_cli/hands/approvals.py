@@ -9,8 +9,8 @@ from anet_cli.hands.errors import HandError, Refused
 from anet_cli.hands.events import Approval, Decision
 from anet_cli.hands.store import Progress, digest, labelled
 from anet_cli.hands.taint import Tainted
+from anet_cli.hub.wire import now_ms
 from anet_cli.node.feed import Change
-from anet_cli.node.model import now
 from anet_cli.node.node import Node
 
 MAX_PENDING = 5  # per hand
@@ -27,7 +27,7 @@ class Approvals:
     def request(self, run: Progress, tool: str, arguments: Tainted) -> Approval:
         if sum(approval.hand == run.hand for approval in self.pending()) >= MAX_PENDING:
             raise Refused(f"{MAX_PENDING} calls of this hand are already waiting for approval")
-        at = now()
+        at = now_ms()
         expiry = at + int(self._timeout * 1000)
         expiry = min(expiry, run.decide_by or expiry)
         approval = Approval(secrets.token_hex(6), run.hand, run.id, tool, arguments, at, expiry)
@@ -42,9 +42,10 @@ class Approvals:
         if approval.decision is None:
             self._announce(approval)
             decided = self._decided[approval_id] = asyncio.Event()
+            remaining = min((approval.expires_at - now_ms()) / 1000, self._timeout)
             try:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(decided.wait(), (approval.expires_at - now()) / 1000)
+                    await asyncio.wait_for(decided.wait(), remaining)
             finally:
                 del self._decided[approval_id]
             approval = self._get(approval_id)
@@ -52,7 +53,7 @@ class Approvals:
 
     def decide(self, approval_id: str, approve: bool, by: str) -> Approval:
         approval = self._get(approval_id)
-        if approval.decision is None and now() >= approval.expires_at:
+        if approval.decision is None and now_ms() >= approval.expires_at:
             approval = self._settle(approval, "timed_out")
         if approval.decision:
             raise HandError(f"request {approval_id} was already {approval.decision.replace('_', ' ')}", 409)

@@ -10,7 +10,7 @@ from anet_cli.hands.errors import HandError
 from anet_cli.hands.runs import MAX_RUNS_AT_ONCE
 from anet_cli.hands.service import Hands
 from anet_cli.hands.store import digest
-from anet_cli.node.model import now
+from anet_cli.hub.wire import now_ms
 
 # A request for approval lapses in time for the hand to tell the peer so.
 _SHARE_FOR_APPROVAL = 0.8
@@ -30,7 +30,7 @@ class HandBackend:
         self._slots = asyncio.Semaphore(MAX_RUNS_AT_ONCE // 2)  # peers queue, and leave room for the owner
 
     async def reply(self, conversation: Conversation) -> Reply:
-        decide_by = now() + int(self._timeout * 1000 * _SHARE_FOR_APPROVAL)
+        decide_by = now_ms() + int(self._timeout * 1000 * _SHARE_FOR_APPROVAL)
         messages = await asyncio.to_thread(chat_messages, conversation)
         turn = digest(json.dumps([conversation.interaction_id, messages]))
         try:

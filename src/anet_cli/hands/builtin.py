@@ -4,6 +4,7 @@ import inspect
 import json
 import math
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import Any, Literal
 
 from pydantic import ConfigDict, create_model
@@ -73,12 +74,15 @@ async def memory_recall(context: RunContext, key: str) -> str:
     return json.dumps(context.recall(key), ensure_ascii=False)
 
 
+@cache
 def builtin_tools() -> list[Tool]:
-    plain = (file_read, file_list, memory_store, memory_recall)
     return [
         FunctionTool(web_fetch, "external_api_call"),
         FunctionTool(file_write, "file_write"),
-        *map(FunctionTool, plain),
+        FunctionTool(file_read),
+        FunctionTool(file_list),
+        FunctionTool(memory_store),
+        FunctionTool(memory_recall),
     ]
 
 

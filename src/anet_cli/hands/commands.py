@@ -181,7 +181,8 @@ def _hands(answer: Answer) -> Iterator[str]:
         yield from _table(answer["hands"], ("name", "state", "last_run", "next_run", "description"))
     else:
         yield f"No hands are installed. Try the example: {suggest('hand install page-watch')}"
-    yield from layout.fields({f"{name} port": port for name, port in answer["ports"].items()})
+    ports = {f"{name} port": port for name, port in answer["ports"].items()}
+    yield from layout.fields(ports | {"configured but not installed": answer["configured_but_not_installed"]})
 
 
 def _status(answer: Answer) -> Iterator[str]:

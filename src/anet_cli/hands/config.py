@@ -56,8 +56,8 @@ class ServerConfig(Section):
     """The gateway, which listens only when it has a key."""
 
     host: str = "127.0.0.1"
-    port: int = Field(4200, ge=0, le=65535)
-    api_key: SecretStr | None = Field(None, min_length=1)
+    port: int = Field(default=4200, ge=0, le=65535)
+    api_key: SecretStr | None = Field(default=None, min_length=1)
     delegation_timeout_secs: Seconds = 300
     dashboard: bool = True  # part of the layout; the node's console is always there
 
@@ -72,7 +72,7 @@ class ServerConfig(Section):
 class SecurityConfig(Section):
     sandbox_enabled: Literal[True] = True
     audit_trail: Literal[True] = True
-    rate_limit_rpm: int = Field(60, gt=0)
+    rate_limit_rpm: int = Field(default=60, gt=0)
 
 
 class ProviderConfig(Section):
@@ -82,7 +82,7 @@ class ProviderConfig(Section):
 
 
 class RoutingConfig(Section):
-    complexity_threshold: float = Field(0.7, ge=0, le=1)
+    complexity_threshold: float = Field(default=0.7, ge=0, le=1)
     complex_provider: str | None = None
     complex_model: str | None = None
     fallback_provider: str | None = None

@@ -1,11 +1,9 @@
 """The daemon's hand_* commands, for the CLI and the console."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from anet_cli.hands.errors import HandError
-from anet_cli.hands.sandbox.signature import sign_file
 from anet_cli.hands.schedule import utc
 from anet_cli.hands.service import Hands
 from anet_cli.hands.store import RUNS_KEPT, Progress
@@ -16,48 +14,40 @@ Json = dict[str, Any]
 def add_commands(hands: Hands) -> None:
     node = hands.node
 
-    async def saved_status(name: str) -> Json:
-        await node.store.durable()
-        return hands.status(name)
-
     async def hand_list() -> Json:
-        return {"hands": hands.list(), "ports": hands.ports}
+        unknown = sorted(hands.config.hands.keys() - hands.store.hands().keys())
+        return {"hands": hands.list(), "ports": hands.ports, "configured_but_not_installed": unknown}
 
     async def hand_status(name: str) -> Json:
         return hands.status(name)
 
     async def hand_install(path: str) -> Json:
-        return await saved_status(await hands.install(Path(path)))
+        return hands.status(await hands.install(Path(path)))
 
     async def hand_activate(name: str, settings: dict[str, str] | None = None) -> Json:
         await hands.activate(name, settings)
-        return await saved_status(name)
+        return hands.status(name)
 
     async def hand_pause(name: str) -> Json:
         await hands.pause(name)
-        return await saved_status(name)
+        return hands.status(name)
 
     async def hand_resume(name: str) -> Json:
         await hands.resume(name)
-        return await saved_status(name)
+        return hands.status(name)
 
     async def hand_stop(name: str) -> Json:
         await hands.stop(name)
-        return await saved_status(name)
+        return hands.status(name)
 
     async def hand_uninstall(name: str) -> Json:
         await hands.stop(name, uninstall=True)
-        await node.store.durable()
         return {"name": name, "state": "UNINSTALLED", "folder": str(hands.runs.folder(name))}
 
     async def hand_run(name: str, message: str = "") -> Json:
         run = await hands.run(name, [{"role": "user", "content": message}] if message.strip() else [])
-        summary = {"id": run.id, "outcome": json.loads(run.evidence["result"])["status"]}
-        return summary | {
-            "reply": run.reply.text,
-            "labels": sorted(run.reply.labels),
-            "evidence": run.evidence,
-        }
+        reply = {"reply": run.reply.text, "labels": sorted(run.reply.labels)}
+        return {"id": run.id, "outcome": run.outcome, **reply, "evidence": run.evidence}
 
     async def hand_runs(name: str, limit: int = 10) -> Json:
         runs = hands.store.latest_runs(hands.package(name).name, min(max(limit, 0), RUNS_KEPT))
@@ -66,7 +56,7 @@ def add_commands(hands: Hands) -> None:
     async def hand_trace(id: str) -> Json:
         if (run := hands.store.run(id)) is None:
             raise HandError(f"no run {id} is kept; `anet hand runs NAME` lists the latest", 404)
-        return _summary(run) | {"messages": run.messages}
+        return _summary(run) | {"messages": hands.store.messages(id)}
 
     async def hand_approvals() -> Json:
         approvals = [
@@ -86,10 +76,11 @@ def add_commands(hands: Hands) -> None:
 
     async def hand_decide(id: str, approve: bool, by: str = "cli") -> Json:
         approval = hands.approvals.decide(id, approve, by)
-        await node.store.durable()
         return {"id": id, "decision": approval.decision}
 
     async def hand_sign(path: str) -> Json:
+        from anet_cli.hands.sandbox.signature import sign_file
+
         return {"signature": str(sign_file(node.identity, Path(path))), "signer": node.aid}
 
     for command in (
@@ -104,7 +95,7 @@ def _summary(run: Progress) -> Json:
         "id": run.id,
         "origin": run.origin,
         "started_at": utc(run.started_at),
-        "outcome": run.outcome or ("waiting" if run.approval and not run.begun else "running"),
+        "outcome": run.outcome or ("waiting" if run.waiting else "running"),
         "reply": run.reply,
         "labels": run.labels,
     }

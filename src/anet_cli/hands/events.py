@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 from anet_cli.hands.taint import Tainted
 
 Origin = Literal["schedule", "request", "telegram", "gateway", "peer"]
+Outcome = Literal["ok", "failed", "stopped", "interrupted"]
 Decision = Literal["approved", "denied", "timed_out", "withdrawn"]
 
 
@@ -14,11 +15,15 @@ class Run(NamedTuple):
     id: str
     hand: str
     origin: Origin
-    ok: bool
+    outcome: Outcome
     reply: Tainted  # the answer, or why there is none
-    evidence: dict[str, Any]  # a record that anet-verify reads; it contains the reply
+    evidence: dict[str, Any]  # a record that anet-verify reads; it has the reply, unless that is labelled
     prompt_tokens: int
     completion_tokens: int
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome == "ok"
 
 
 class Approval(NamedTuple):

@@ -77,9 +77,9 @@ class Agent(Table):
     module: Literal["builtin:chat"] = "builtin:chat"
     provider: str = "anthropic"
     model: str = "claude-sonnet-4-20250514"
-    temperature: float = Field(0.7, ge=0, le=2)
+    temperature: float = Field(default=0.7, ge=0, le=2)
     max_tokens: int = Field(4096, gt=0)
-    max_iterations: int | None = Field(None, gt=0)
+    max_iterations: int | None = Field(default=None, gt=0)
 
 
 class Dashboard(Table):
@@ -112,7 +112,7 @@ class Dependencies(Table):
 class Llm(Table):
     recommended_provider: str = "default"
     recommended_model: str = "default"
-    temperature: float | None = Field(None, ge=0, le=2)
+    temperature: float | None = Field(default=None, ge=0, le=2)
 
 
 class FreeSettings(Table):

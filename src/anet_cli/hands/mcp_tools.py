@@ -4,12 +4,14 @@ import asyncio
 import importlib
 import json
 import re
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from anet_cli.hands.config import McpServerConfig
 from anet_cli.hands.errors import ToolError
+from anet_cli.hands.grants import matches
 from anet_cli.hands.package import mcp_name
 from anet_cli.hands.taint import Sink
 from anet_cli.hands.tools import OPERATIONS, RunContext, Tool
@@ -21,37 +23,41 @@ if TYPE_CHECKING:
 MIN_START_SECONDS = 30
 MAX_TOOL_NAME = 64  # OpenAI's limit, as are the characters allowed
 
+Answer = TypeVar("Answer")
+
 
 class McpServer:
     def __init__(self, name: str, config: McpServerConfig, folder: Path) -> None:
         self.name, self.config, self._folder = name, config, folder
         self._session: asyncio.Task[None] | None = None
-        self._ready: asyncio.Future[tuple[mcp.Client, list[Tool]] | str]
+        self._ready: asyncio.Future[mcp.Client | str]
 
     def may_offer(self, pattern: str) -> bool:
         head, star, _ = pattern.partition("*")
         prefix = mcp_name(self.name, "")
-        return (
-            pattern in self.config.aliases
-            or head.startswith(prefix)
-            or bool(star and prefix.startswith(head))
-        )
+        by_name = head.startswith(prefix) or bool(star and prefix.startswith(head))
+        return by_name or any(matches(pattern, alias) for alias in self.config.aliases)
 
-    async def connect(self) -> "tuple[mcp.Client, list[Tool]]":
+    async def tools(self) -> list[Tool]:
+        """Asked afresh for each run, which also finds a server that has died while idle."""
+        if self._session and self._ready.done():
+            with suppress(ToolError):
+                return await self._ask(self._list)
+        return await self._ask(self._list)
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> "mcp.types.CallToolResult":
+        return await self._ask(lambda client: client.call_tool(tool, arguments))
+
+    async def _ask(self, request: "Callable[[mcp.Client], Awaitable[Answer]]") -> Answer:
         if self._session is None or self._session.done():
             self._ready = asyncio.get_running_loop().create_future()
             self._session = asyncio.create_task(self._hold_session(self._ready))
-        outcome = await asyncio.shield(self._ready)
-        if isinstance(outcome, str):
-            raise ToolError(f"the MCP server {self.name} is not available: {outcome}")
-        return outcome
-
-    async def call(self, tool: str, arguments: dict[str, Any]) -> "mcp.types.CallToolResult":
-        client, _ = await self.connect()
-        session = self._session
+        session, client = self._session, await asyncio.shield(self._ready)
+        if isinstance(client, str):
+            raise ToolError(f"the MCP server {self.name} is not available: {client}")
         try:
             async with asyncio.timeout(self.config.timeout_secs):
-                return await client.call_tool(tool, arguments)
+                return await request(client)
         except Exception as error:  # the SDK passes on whatever its transports raise
             from mcp.types import CONNECTION_CLOSED
 
@@ -66,21 +72,15 @@ class McpServer:
             session.cancel()
             await asyncio.wait([session])
 
-    async def _hold_session(self, ready: "asyncio.Future[tuple[mcp.Client, list[Tool]] | str]") -> None:
+    async def _hold_session(self, ready: "asyncio.Future[mcp.Client | str]") -> None:
         """The SDK's contexts must be left by the task that entered them, so one task owns them."""
         failure = "it was stopped"
         try:
             await asyncio.to_thread(importlib.import_module, "mcp")  # takes a second
             limit = asyncio.timeout(max(self.config.timeout_secs, MIN_START_SECONDS))
             async with limit, AsyncExitStack() as stack:
-                client = await stack.enter_async_context(self._client(stack))
-                page = await client.list_tools()
-                listed = list(page.tools)
-                while page.next_cursor:
-                    page = await client.list_tools(cursor=page.next_cursor)
-                    listed += page.tools
+                ready.set_result(await stack.enter_async_context(self._client(stack)))
                 limit.reschedule(None)
-                ready.set_result((client, self._import(listed)))
                 await asyncio.Future()
         except Exception as error:
             failure = _cause(error) + (f" (see {self._folder / 'stderr.log'})" if self.config.command else "")
@@ -106,7 +106,12 @@ class McpServer:
         )
         return Client(stdio_client(program, errlog=log))
 
-    def _import(self, listed: "list[mcp.types.Tool]") -> list[Tool]:
+    async def _list(self, client: "mcp.Client") -> list[Tool]:
+        page = await client.list_tools(cache_mode="refresh")
+        listed = list(page.tools)
+        while page.next_cursor:
+            page = await client.list_tools(cursor=page.next_cursor)
+            listed += page.tools
         by_name = {tool.name: tool for tool in listed}
         names = {
             re.sub(r"[^a-z0-9_]", "_", mcp_name(self.name, name))[:MAX_TOOL_NAME]: name for name in by_name

@@ -10,17 +10,18 @@ from anet_cli.hands import FILE_NAME
 from anet_cli.hands.approvals import Approvals
 from anet_cli.hands.config import Config
 from anet_cli.hands.errors import HandError, Refused
-from anet_cli.hands.events import Event, Run
+from anet_cli.hands.events import Event, Outcome, Run
 from anet_cli.hands.loop import Loop, record_step
 from anet_cli.hands.models import Models
 from anet_cli.hands.package import Package
-from anet_cli.hands.store import HandStore, Outcome, Progress, Values, clean, digest
+from anet_cli.hands.store import HandStore, Marks, Progress, Values, clean, digest
 from anet_cli.hands.taint import Guard, Label, Sink, Tainted
 from anet_cli.hands.toolbox import Toolbox
 from anet_cli.hands.tools import RunContext
 from anet_cli.node.node import Node
 
 MAX_RUNS_AT_ONCE = 16  # per hand
+_DAEMON_STOPPED = "the daemon stopped during the run"
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +35,11 @@ class Runs:
                 raise HandError(f"{FILE_NAME}: hands.{name}.folder: it must not contain the node's own data")
         self.guard = Guard([node.token, *config.secrets()], config.taint.release)
         self.models = Models(config.llm, self.guard)
-        self.toolbox = Toolbox(config, self._root / "mcp", node.history)
+        self.toolbox = Toolbox(config, self._root / "mcp", node)
         self.approvals = Approvals(node, config.approval.timeout_secs, notify)
         self._active: dict[asyncio.Task[Run], Progress] = {}
         self._stopping: set[str] = set()
+        self._left_over = store.unfinished_runs()
 
     def folder(self, name: str) -> Path:
         return self._config.hand(name).folder or self._root / "files" / name
@@ -64,14 +66,15 @@ class Runs:
             self._store.update(run.hand, last_run=run.started_at)
         return self._spawn(run, package)
 
-    def recover(self, package_of: Callable[[str], Package]) -> dict[str, asyncio.Task[Run]]:
-        """Close the unfinished runs, but carry on those that wait for a person, and return them."""
+    def recover(self, runnable: Callable[[str], Package | None]) -> dict[str, asyncio.Task[Run]]:
+        """Close the last daemon's runs, but carry on those that wait for a person, and return them."""
         resumed = {}
-        for run in self._store.unfinished_runs():
-            if run.approval and not run.begun:
-                resumed[run.conversation or run.id] = self._spawn(run, package_of(run.hand))
+        for run in self._left_over:
+            if run.waiting and (package := runnable(run.hand)):
+                run.messages = self._store.messages(run.id)
+                resumed[run.conversation or run.id] = self._spawn(run, package)
             else:
-                self._finish(run, "interrupted", "the daemon stopped during the run")
+                self._notify(self._finish(run, "interrupted", _DAEMON_STOPPED))
         return resumed
 
     async def stop(self, name: str) -> None:
@@ -102,8 +105,8 @@ class Runs:
             outcome, reply = "failed", str(error)
         except asyncio.CancelledError:
             if run.id not in self._stopping:  # the daemon is stopping
-                if run.begun or not run.approval:
-                    self._finish(run, "interrupted", "the daemon stopped during the run")
+                if not run.waiting:
+                    self._finish(run, "interrupted", _DAEMON_STOPPED)
                 raise
             self._stopping.remove(run.id)
             outcome, reply = "stopped", "the owner stopped the run"
@@ -132,7 +135,7 @@ class Runs:
             self.guard,
             Values(self._node, run.hand),
             record,
-            marks=Values(self._node, ":marks"),
+            marks=Marks(self._node, ":marks"),
             file_labels=self._config.taint.files,
             private_hosts=options.private_hosts,
             labels=frozenset(map(Label, run.labels)),
@@ -176,4 +179,4 @@ class Runs:
             self._store.prune(run.hand)
             self._store.update(run.hand, last_outcome=outcome)
         tokens = run.prompt_tokens, run.completion_tokens
-        return Run(run.id, run.hand, run.origin, outcome == "ok", text, evidence, *tokens)
+        return Run(run.id, run.hand, run.origin, outcome, text, evidence, *tokens)

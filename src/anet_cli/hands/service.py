@@ -20,11 +20,12 @@ from anet_cli.hands.runs import Runs
 from anet_cli.hands.schedule import next_run, utc
 from anet_cli.hands.store import HandRow, HandStore, Progress, State, Values, clean
 from anet_cli.hands.taint import Sink, Tainted
-from anet_cli.node.model import now
+from anet_cli.hub.wire import now_ms
 from anet_cli.node.node import Node
 
 MAX_FAILURES = 5
 CLOCK_CHECK_SECONDS = 15  # timers do not notice a suspended machine or a corrected clock
+CLOCK_CORRECTION_MS = 3_600_000  # a smaller step back must not repeat a run
 DEFAULT_GOAL = "Do your job now, and report the outcome."
 FOR_PEERS = f"Another agent is asking. When its task is complete, end your answer with {DONE_MARKER}"
 
@@ -45,18 +46,14 @@ class Hands:
             self._check_options(self.package(row.name))
 
     def begin(self) -> None:
-        self._resumed = self.runs.recover(self.package)
+        self._resumed = self.runs.recover(self._runnable)
         for row in self.store.hands().values():
             enabled = self.config.hand(row.name).enabled
             if enabled is False:
                 self._set_state(row.name, "INACTIVE")
             elif enabled and row.state == "INACTIVE":
                 self.node.spawn(self.activate(row.name))
-            elif row.state == "RUNNING":
-                # A missed run stays due; a later one follows the schedule as it is now written.
-                due = self._next_run(row.name)
-                if not (due and row.next_run and row.next_run <= now()):
-                    self.store.update(row.name, next_run=due)
+        self._follow_schedules()
         self.node.spawn(self._keep_schedules())
 
     def package(self, name: str) -> Package:
@@ -69,7 +66,8 @@ class Hands:
 
     @contextmanager
     def events(self) -> Iterator[asyncio.Queue[Event]]:
-        self._listeners.append(queue := asyncio.Queue())
+        queue: asyncio.Queue[Event] = asyncio.Queue()
+        self._listeners.append(queue)
         try:
             yield queue
         finally:
@@ -106,7 +104,7 @@ class Hands:
         name = package.name
         self._check_options(package)
         with self.node.store.transaction():
-            self.store.install(name, files, now())
+            self.store.install(name, files, now_ms())
             self.node.ledger.append("anet.hand.installed", {"hand": name, "package": package.digest})
         self._packages[name] = package
         if self._row(name).state == "RUNNING":
@@ -118,6 +116,7 @@ class Hands:
         package = self.package(name)
         package.check_settings(settings or {})
         await self.runs.toolbox.equip(package, self.config.hand(name).tools)
+        self.models.configured()
         self._check_enabled(name)
         self.store.update(name, settings=json.dumps(json.loads(self._row(name).settings) | (settings or {})))
         if self._row(name).state != "RUNNING":
@@ -168,7 +167,7 @@ class Hands:
             command = "activate" if row.state == "INACTIVE" else "resume"
             raise HandError(f"{name} is {row.state.lower()}; start it with `anet hand {command} {name}`", 409)
         self._check_enabled(name)
-        at, prompt = now(), package.prompt(self.config.hand(name).settings | json.loads(row.settings))
+        at, prompt = now_ms(), package.prompt(self.config.hand(name).settings | json.loads(row.settings))
         messages = messages or [{"role": "user", "content": DEFAULT_GOAL}]
         score = complexity(prompt, clean(text_of(messages)), len(package.tools))
         system = f"{prompt}\n\n---\n\nThe time is {utc(at)}." + f" {FOR_PEERS}" * (origin == "peer")
@@ -180,16 +179,27 @@ class Hands:
         )
         return self.runs.start(run, package)
 
+    def _follow_schedules(self) -> None:
+        """A missed run stays due; a later one follows the schedule and the clock as they are now."""
+        for row in self.store.hands().values():
+            due = self._next_run(row.name) if row.state == "RUNNING" else None
+            if not (due and row.next_run and row.next_run <= now_ms()):
+                self.store.update(row.name, next_run=due)
+
     async def _keep_schedules(self) -> None:
+        checked_at = now_ms()
         while True:
+            if now_ms() < checked_at - CLOCK_CORRECTION_MS:
+                self._follow_schedules()
+            checked_at = now_ms()
             self._rescheduled.clear()
             wait: float = CLOCK_CHECK_SECONDS
             for row in self.store.hands().values():
                 try:
-                    if row.next_run and row.next_run <= now():
+                    if row.next_run and row.next_run <= now_ms():
                         self._start_scheduled(row.name)
                     elif row.next_run:
-                        wait = min(wait, (row.next_run - now()) / 1000)
+                        wait = min(wait, (row.next_run - now_ms()) / 1000)
                 except Exception:  # a full disk, say, must not end every schedule
                     log.exception("cannot start %s", row.name)
             with suppress(TimeoutError):
@@ -199,7 +209,6 @@ class Hands:
     def _start_scheduled(self, name: str) -> None:
         # Counting from now makes any number of missed runs into one.
         self.store.update(name, next_run=self._next_run(name))
-        self._rescheduled.set()
         if not any(run.origin == "schedule" for run in self.runs.active(name)):
             self._start(name, (), "schedule")
 
@@ -207,9 +216,9 @@ class Hands:
         for queue in self._listeners:
             queue.put_nowait(event)
         # Only scheduled runs count, or a caller could disable a hand by making it fail.
-        if isinstance(event, Run) and event.origin == "schedule":
+        if isinstance(event, Run) and event.origin == "schedule" and event.outcome in ("ok", "failed"):
             row = self._row(event.hand)
-            failures = row.failures + 1 if row.last_outcome == "failed" else 0
+            failures = 0 if event.ok else row.failures + 1
             if failures >= MAX_FAILURES and row.state == "RUNNING":
                 self._set_state(row.name, "DISABLED")
                 self._notify(Disabled(row.name, failures))
@@ -229,7 +238,7 @@ class Hands:
 
     def _next_run(self, name: str) -> int | None:
         schedule = self._schedule(name)
-        return next_run(schedule, self.config.hand(name).timezone, now()) if schedule else None
+        return next_run(schedule, self.config.hand(name).timezone, now_ms()) if schedule else None
 
     def _row(self, name: str) -> HandRow:
         rows = self.store.hands()
@@ -237,12 +246,15 @@ class Hands:
             raise HandError(f"no hand {name} is installed; there are: {', '.join(rows) or 'none'}", 404)
         return rows[name]
 
+    def _runnable(self, name: str) -> Package | None:
+        halted = self._row(name).state == "PAUSED" or self.config.hand(name).enabled is False
+        return None if halted else self.package(name)
+
     def _require_activated(self, name: str) -> None:
         if self._row(name).state == "INACTIVE":
             raise HandError(f"{name} is not active; start it with `anet hand activate {name}`", 409)
 
     def _check_enabled(self, name: str) -> None:
-        self.models.configured()
         if self.config.hand(name).enabled is False:
             raise HandError(f"{FILE_NAME} has hands.{name}.enabled = false", 409)
 

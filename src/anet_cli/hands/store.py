@@ -4,13 +4,12 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from anet_cli.hands.events import Origin
+from anet_cli.hands.events import Origin, Outcome
 from anet_cli.hands.taint import Label, Tainted
 from anet_cli.node.node import Node
 from anet_evidence import cid
 
 State = Literal["INACTIVE", "RUNNING", "PAUSED", "DISABLED"]
-Outcome = Literal["ok", "failed", "stopped", "interrupted"]
 
 RUNS_KEPT = 100  # conversations per hand; receipts and ledger records stay for ever
 
@@ -26,6 +25,9 @@ _MIGRATIONS = [
         number INTEGER PRIMARY KEY, id TEXT UNIQUE NOT NULL, hand TEXT NOT NULL, outcome TEXT,
         progress TEXT NOT NULL);
     CREATE INDEX hand_runs_by_hand ON hand_runs (hand, number);
+    CREATE TABLE hand_messages (
+        run TEXT REFERENCES hand_runs (id) ON DELETE CASCADE, number INTEGER, message TEXT NOT NULL,
+        PRIMARY KEY (run, number));
     CREATE TABLE hand_approvals (
         id TEXT PRIMARY KEY, hand TEXT NOT NULL,
         run TEXT NOT NULL REFERENCES hand_runs (id) ON DELETE CASCADE,
@@ -72,6 +74,10 @@ class Progress:
     outcome: Outcome | None = None
     reply: str = ""
 
+    @property
+    def waiting(self) -> bool:
+        return bool(self.approval and not self.begun)
+
 
 def digest(text: str) -> str:
     return cid(text.encode(), raw=True)
@@ -99,6 +105,14 @@ class Values:
         with self._store.transaction() as db:
             row = (self._owner, key, value.text, " ".join(value.labels))
             db.execute("INSERT OR REPLACE INTO hand_values VALUES (?, ?, ?, ?)", row)
+
+
+class Marks(Values):
+    """A label is on disk before the data that it describes, so no crash can part them."""
+
+    def __setitem__(self, key: str, value: Tainted, /) -> None:
+        super().__setitem__(key, value)
+        self._store.commit()
 
 
 class HandStore:
@@ -140,7 +154,17 @@ class HandStore:
     def save(self, run: Progress) -> None:
         statement = """INSERT INTO hand_runs (id, hand, outcome, progress) VALUES (?, ?, ?, ?)
             ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, progress = excluded.progress"""
-        self._write(statement, run.id, run.hand, run.outcome, json.dumps(vars(run)))
+        with self._node.store.transaction() as db:
+            db.execute(statement, (run.id, run.hand, run.outcome, json.dumps(vars(run) | {"messages": []})))
+            [(saved,)] = self._read("SELECT count(*) FROM hand_messages WHERE run = ?", run.id)
+            rows = (
+                (run.id, number, json.dumps(new)) for number, new in enumerate(run.messages[saved:], saved)
+            )
+            db.executemany("INSERT INTO hand_messages VALUES (?, ?, ?)", rows)
+
+    def messages(self, run_id: str) -> list[dict[str, Any]]:
+        rows = self._read("SELECT message FROM hand_messages WHERE run = ? ORDER BY number", run_id)
+        return [json.loads(message) for (message,) in rows]
 
     def prune(self, name: str) -> None:
         statement = """DELETE FROM hand_runs WHERE hand = ? AND outcome IS NOT NULL AND number <=
@@ -148,6 +172,7 @@ class HandStore:
         self._write(statement, name, name, RUNS_KEPT)
 
     def _runs(self, condition: str, *values: object) -> list[Progress]:
+        """Without their messages, which can be large."""
         rows = self._read(f"SELECT progress FROM hand_runs WHERE {condition}", *values)
         return [Progress(**json.loads(row[0])) for row in rows]
 

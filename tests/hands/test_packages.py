@@ -1,0 +1,166 @@
+import json
+import re
+
+import pytest
+
+from anet_cli.hands.commands import EXAMPLES
+from anet_cli.hands.errors import HandError
+from anet_cli.hands.package import parse_package, read_folder
+from tests.hands.helpers import tool_results, tools, write_hand
+from tests.model_server import call
+
+SHIPPED = """
+id = "scout"
+name = "Scout"
+description = "Looks around"
+category = "anything"
+unknown = "ignored"
+tools = ["memory_store"]
+[agent]
+name = "scout-hand"
+description = "d"
+system_prompt = "Look around."
+[[settings]]
+key = "depth"
+label = "Depth"
+setting_type = "select"
+default = "1"
+options = [{ value = "1", label = "Shallow" }, { value = "9", label = "Deep" }]
+[[settings]]
+key = "quiet"
+label = "Quiet"
+setting_type = "toggle"
+default = "1"
+[[settings]]
+key = "topic"
+label = "Topic"
+setting_type = "text"
+[[dashboard.metrics]]
+label = "Seen"
+memory_key = "seen"
+"""
+NESTED = "[hand]" + re.sub(r"^(\[+)", r"\1hand.", SHIPPED, flags=re.MULTILINE)
+REQUIRES = """
+[[requires]]
+key = "a"
+label = "A compiler"
+requirement_type = "binary"
+check_value = "no-such-compiler"
+[[requires]]
+key = "b"
+label = "A search key"
+requirement_type = "api_key"
+check_value = "NO_SUCH_KEY"
+[[requires]]
+key = "c"
+label = "A luxury"
+requirement_type = "env_var"
+check_value = "NO_SUCH_LUXURY"
+optional = true
+"""
+MINIMAL = {"HAND.toml": '[hand]\nname = "a"\n', "system.md": "Be brief."}
+
+
+@pytest.mark.parametrize("manifest", [SHIPPED, NESTED])
+def test_shipped_layout_and_its_prompt(manifest):
+    package = parse_package({"HAND.toml": manifest, "SKILL.md": "---\nname: x\n---\nNotes\n"})
+    assert (package.name, package.schedule, package.max_tokens) == ("scout", None, 4096)
+    assert package.prompt({}) == (
+        "Look around.\n\n---\n\n## User Configuration\n\n- Depth: Shallow (1)\n- Quiet: Enabled"
+        "\n\n---\n\n## Reference Knowledge\n\n---\nname: x\n---\nNotes"
+    )
+    assert "Deep (9)\n- Quiet: Disabled\n- Topic: t" in package.prompt(
+        {"depth": 9, "quiet": False, "topic": "t"}
+    )
+
+
+def test_a_package_saved_on_windows_is_the_same_package(tmp_path):
+    for file in (EXAMPLES / "page-watch").iterdir():
+        (tmp_path / file.name).write_text(file.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert parse_package(read_folder(tmp_path)) == parse_package(read_folder(EXAMPLES / "page-watch"))
+
+
+@pytest.mark.parametrize(
+    ("in_toml", "in_json", "expected"),
+    [
+        ("allow", '{"file_write": "require_approval"}', "require_approval"),
+        ("require_approval", '{"file_write": "allow"}', "require_approval"),
+        ("allow", '{"file_write": "deny", "file_write": "allow"}', "deny"),
+        ("allow", '{"web_automation": "deny"}', "allow"),
+    ],
+)
+@pytest.mark.parametrize("manifest", [MINIMAL["HAND.toml"], SHIPPED])
+def test_the_strictest_guardrail_wins(manifest, in_toml, in_json, expected):
+    manifest += f'[guardrails]\nfile_write = "{in_toml}"'
+    package = parse_package(MINIMAL | {"HAND.toml": manifest, "guardrails.json": in_json})
+    assert package.rule("any", frozenset({"file_write"})) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"system.md": " \n"}, "write one in system.md"),
+        ({"HAND.toml": '[hand]\nname = "../a"'}, "hand.name"),
+        ({"HAND.toml": "name = "}, "HAND.toml is not valid TOML"),
+        ({"HAND.toml": SHIPPED.replace("system_prompt", "prompt")}, "agent.system_prompt: Field required"),
+        ({"HAND.toml": '[hand]\nname = "a"\n[guardrail]\nfile_write = "deny"'}, "guardrail: unknown key"),
+        ({"HAND.toml": '[hand]\nname = "a"\n[settings]\nschedule = "0 24 * * *"'}, "settings.schedule"),
+        ({"guardrails.json": '{"file_writes": "deny"}'}, "file_writes would guard nothing"),
+        ({"guardrails.json": '{"file_write": "ask"}'}, "guardrails.json: guardrails.file_write"),
+        ({"guardrails.json": '["file_write"]'}, "must be an object"),
+        ({"guardrails.json": "{"}, "not valid JSON"),
+    ],
+)
+def test_a_bad_package_is_refused_with_the_cause(files, message):
+    with pytest.raises(HandError, match=message):
+        parse_package(MINIMAL | files)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "missing"),
+    [
+        ("browser", (18, 2, 5, 3), "browser_navigate, browser_click"),
+        ("lead", (14, 0, 9, 4), "shell_exec, web_search"),
+    ],
+)
+async def test_real_hands_install_and_name_what_they_lack(start_hands, interop, name, shape, missing):
+    hands = await start_hands()
+    assert await hands.install(interop / "openfang" / "hands" / name) == name
+    package = hands.package(name)
+    assert tuple(map(len, (package.tools, package.requires, package.settings, package.metrics))) == shape
+    with pytest.raises(HandError, match=f"missing tools: {missing}") as error:
+        await hands.activate(name)
+    assert "web_fetch" not in str(error.value)
+    status = hands.status(name)
+    assert (status["state"], status["schedule"]) == ("INACTIVE", "0 * * * *")
+    assert set(status["metrics"].values()) == {None}
+
+
+async def test_activation_heeds_requirements_and_settings(start_hands, tmp_path, model):
+    hands = await start_hands('[hands.scout.settings]\ndepth = "9"\ntopic = "bees"')
+    (tmp_path / "HAND.toml").write_text(SHIPPED + REQUIRES)
+    await hands.install(tmp_path)
+    with pytest.raises(HandError, match=r"no-such-compiler is not on PATH.*NO_SUCH_KEY is not set\)$"):
+        await hands.activate("scout")
+    (tmp_path / "HAND.toml").write_text(SHIPPED)
+    await hands.install(tmp_path)
+    with pytest.raises(HandError, match="depth must be one of: 1, 9"):
+        await hands.activate("scout", {"depth": "2"})
+    with pytest.raises(HandError, match="no setting dept; it has: depth"):
+        await hands.activate("scout", {"dept": "1"})
+    await hands.activate("scout", {"topic": "wasps"})
+    model.script(call("memory_store", key="seen", value="12%"), "done")
+    await hands.run("scout")
+    assert "Deep (9)\n- Quiet: Enabled\n- Topic: wasps" in model.requests[0].body["messages"][0]["content"]
+    assert hands.status("scout")["metrics"] == {"Seen": "12%"}
+
+
+async def test_a_hand_gets_only_the_tools_that_it_names(start_hands, tmp_path, model):
+    hands = await start_hands('[hands.a]\ntools = ["memory_*"]')
+    await hands.install(write_hand(tmp_path, "a", tools("file_read")))
+    model.script(call("file_write", path="x", content="y"), "done")
+    await hands.run("a")
+    assert tool_results(model) == [
+        "error: there is no such tool; you have: file_read, memory_store, memory_recall"
+    ]
+    assert "file_write" not in json.dumps(model.requests[0].body["tools"])

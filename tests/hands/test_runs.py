@@ -1,0 +1,149 @@
+import asyncio
+import json
+
+import pytest
+
+from anet_cli.hands.errors import HandError
+from anet_cli.hands.models import complexity
+from anet_evidence import Policy, verify_ledger, verify_receipt
+from tests.hands.helpers import digest, llm_config, records, tool_results, tools
+from tests.model_server import ERROR_TEXT, Failure, Gate, ModelServer, call
+
+MEMORY = tools("memory_store", "memory_recall")
+
+
+def signed_result(hands, run):
+    record = run.evidence
+    policy = Policy(providers={hands.node.aid}, interaction=run.id)
+    verify_receipt(record["receipt"], record["provider_kel"], result=record["result"].encode(), policy=policy)
+    return json.loads(record["result"])
+
+
+def ask(text):
+    return [{"role": "user", "content": text}]
+
+
+async def test_every_step_is_in_the_ledger_and_the_receipt_pins_it(start_hands, model):
+    hands = await start_hands(hands={"a": MEMORY})
+    model.script([call("memory_store", key="k", value=[1, "é"]), call("memory_recall", key="k")], "Done.")
+    run = await hands.run("a", ask("Remember"))
+    assert (run.ok, run.reply.text, run.prompt_tokens, run.completion_tokens) == (True, "Done.", 20, 10)
+    assert tool_results(model) == ["stored", '[1, "é"]']
+
+    result, directory = signed_result(hands, run), hands.node.directory
+    assert (result["status"], result["reply"], result["package"]) == (
+        "ok",
+        "Done.",
+        hands.package("a").digest,
+    )
+    lines = directory.ledger_file.read_bytes().splitlines()
+    verify_ledger(lines, hands.node.identity.kel, head=result["ledger"]["id"])
+    assert [
+        (each["name"], each["input_cid"], each["output_cid"]) for each in records(directory, "tool_call")
+    ] == [
+        ("memory_store", digest('{"key": "k", "value": [1, "é"]}'), digest("stored")),
+        ("memory_recall", digest('{"key": "k"}'), digest('[1, "é"]')),
+    ]
+    trace = (await hands.node.call("hand_trace", {"id": run.id}))["messages"]
+    assert [(each["input_cid"], each["output_cid"]) for each in records(directory, "model_call")] == [
+        (digest(json.dumps(request.body["messages"])), digest(json.dumps(trace[answer])))
+        for request, answer in zip(model.requests, (2, 5), strict=True)
+    ]
+
+
+CUT_OFF = json.dumps({"choices": [{"message": {"content": "Half a"}, "finish_reason": "length"}]}).encode()
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason", "requests"),
+    [
+        (lambda _: call("memory_recall", key="k"), "no answer after 20 model calls", 20),
+        (lambda _: [call("memory_recall", key="k") for _ in range(33)], "more than 32 tool calls", 1),
+        ("", "empty answer", 1),
+        (Failure(200, body=CUT_OFF), "cut off", 1),
+        (Failure(200, body=b"<html>"), "did not answer with JSON", 1),
+        (Failure(401), "local/small: the model service answered HTTP 401", 1),
+    ],
+)
+async def test_a_failed_run_has_a_receipt_that_says_so(start_hands, model, answer, reason, requests):
+    hands = await start_hands(hands={"a": MEMORY})
+    model.default = answer
+    run = await hands.run("a")
+    assert not run.ok and reason in run.reply.text and ERROR_TEXT not in run.reply.text
+    assert signed_result(hands, run)["status"] == "failed"
+    assert len(model.requests) == len(records(hands.node.directory, "model_call")) == requests
+
+
+async def test_the_model_hears_of_its_mistakes_and_goes_on(start_hands, model):
+    hands = await start_hands(hands={"a": MEMORY})
+    broken = [call("memory_recall") for _ in range(4)]
+    for each, text in zip(broken, ['{"key": ', "[]", '{"key": "\\ud800"}', '{"key": NaN}'], strict=True):
+        each["function"]["arguments"] = text
+    model.script([*broken, call("memory_recall", kee="k"), call("a secret name")], "Sorry \ud800.")
+    run = await hands.run("a")
+    assert (run.ok, run.reply.text) == (True, "Sorry ?.")
+    *unparsed, misspelt, unknown = tool_results(model)
+    assert unparsed == ["error: the arguments must be a JSON object"] * 4
+    assert "key: Field required; kee: unknown key" in misspelt and "no such tool" in unknown
+    assert [each["name"] for each in records(hands.node.directory, "tool_call")] == ["memory_recall"] * 5 + [
+        ""
+    ]
+
+
+async def test_routing_recommendation_and_fallback(start_hands, model, monkeypatch):
+    monkeypatch.setenv("SPARE", "the spare key")
+    with ModelServer("from the spare", key="the spare key") as spare:
+        config = f"""{llm_config(model)}
+            [llm.spare]
+            base_url = "{spare.url}"
+            api_key = "${{SPARE}}"
+            [llm.routing]
+            complexity_threshold = 0.5
+            complex_model = "large"
+            fallback_provider = "spare"
+            fallback_model = "other"
+        """
+        recommending = '[llm]\nrecommended_provider = "{}"\nrecommended_model = "wished"\ntemperature = 0.1'
+        packages = {"a": "", "known": recommending.format("local"), "unknown": recommending.format("absent")}
+        hands = await start_hands(config, packages)
+        for name, text in [("a", "hi"), ("a", "word " * 400), ("known", "hi"), ("unknown", "hi")]:
+            await hands.run(name, ask(text))
+        assert [each.body["model"] for each in model.requests] == ["small", "large", "wished", "small"]
+        assert [each.body.get("temperature") for each in model.requests] == [None, None, 0.1, 0.1]
+        assert not spare.requests
+
+        model.script(Failure(400))
+        assert (await hands.run("a")).reply.text == "from the spare"
+        attempts = [(each["name"], each["outcome"]) for each in records(hands.node.directory, "model_call")]
+        assert attempts[-2:] == [("local/small", "error"), ("spare/other", "ok")]
+        assert "authorization" not in model.requests[-1].headers
+
+
+def test_complexity():
+    assert complexity("x" * 1500, "def f(): ```", tools=2) == (100 + 12 / 4 + 60 + 40) / 1000
+    assert complexity("", "x" * 10_000, tools=0) == 1
+
+
+async def test_a_run_cut_short_by_a_shutdown_is_signed_and_not_repeated(start_hands, model):
+    hands = await start_hands(hands={"a": ""})
+    model.script(gate := Gate("too late"))
+    waiting = asyncio.create_task(hands.run("a"))
+    await asyncio.to_thread(gate.entered.acquire)
+    hands = await start_hands()
+    gate.open()
+    await asyncio.wait([waiting])
+    [run] = (await hands.node.call("hand_runs", {"name": "a"}))["runs"]
+    record = (await hands.node.call("record", {"interaction_id": run["id"]}))["record"]
+    assert run["outcome"] == json.loads(record["result"])["status"] == "interrupted"
+    assert [each["outcome"] for each in records(hands.node.directory, "model_call")] == ["interrupted"]
+    assert len(model.requests) == 1
+
+
+async def test_runs_at_once_and_runs_kept_are_bounded(start_hands, model, monkeypatch):
+    monkeypatch.setattr("anet_cli.hands.store.RUNS_KEPT", 3)
+    hands = await start_hands(hands={"a": ""})
+    results = await asyncio.gather(*(hands.run("a", ask(str(n))) for n in range(17)), return_exceptions=True)
+    assert [run.reply.text for run in results[:16]] == [f"echo: {n}" for n in range(16)]
+    assert isinstance(results[16], HandError) and results[16].status == 429
+    assert len(hands.store.latest_runs("a", 100)) == 3
+    assert len((await hands.node.call("export", {}))["results"]) == 16
