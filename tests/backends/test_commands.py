@@ -50,10 +50,10 @@ def test_a_delegation_reaches_a_verified_receipt_through_two_crashes(network, mo
 def test_every_flag_is_saved_and_capabilities_survive_a_restart(network, tmp_path):
     alice, bob = network.node("alice"), network.node("bob")
     Agent(tmp_path, "print(prompt.split()[-1])")
-    flags = f"""--backend exec --agent openclaw --api-base http://u:{KEY}@localhost/v1 --model m --api-key {KEY}
-        --system-prompt hi --allow {alice.aid},{bob.aid} --outbound --work-dir work --command ./stand-in
-        --openclaw-agent ops --require-image --usage-hint photo --error-reply oops --poll-interval 2
-        --api-timeout 90 --max-history 3 --max-auto-replies 4 --max-concurrent 5"""
+    flags = f"""--backend exec --agent openclaw --api-base http://u:{KEY}@localhost/v1 --model m
+        --api-key {KEY} --system-prompt hi --allow {alice.aid},{bob.aid} --outbound --work-dir work
+        --command ./stand-in --openclaw-agent ops --require-image --usage-hint photo --error-reply oops
+        --poll-interval 2 --api-timeout 90 --max-history 3 --max-auto-replies 4 --max-concurrent 5"""
     printed = succeeds(bob, "autoreply", "set", *flags.split(), "--extra-args", "--tag 'a b'", cwd=tmp_path)
     saved = json.loads(bob.directory.config_file.read_bytes())["auto_reply"]
     assert set(saved) == set(Settings.model_fields) - {"allow_anyone"}

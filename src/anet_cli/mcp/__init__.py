@@ -1,0 +1,1 @@
+"""`anet mcp`: the node and the verifier as tools for an agent."""

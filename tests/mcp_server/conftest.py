@@ -1,0 +1,1 @@
+from tests.network import network  # noqa: F401
