@@ -57,6 +57,8 @@ class Bot:
             timeout=POLL_SECONDS,
             allowed_updates=["message", "callback_query"],
         )
+        if not updates:
+            await asyncio.sleep(0.5)  # a server that does not hold the poll must not make us spin
         for update in updates:
             # Saved first: after a crash it is better to miss a command than to run a hand twice.
             self._saved[self._offset_key] = Tainted(json.dumps([update.update_id + 1, time.time()]))
