@@ -206,13 +206,13 @@ def _apply_2(event: Event, first: Event, before: KeyState | None) -> tuple[bytes
         _require(extras == (None,) * 4, "a deactivation has no next, witnesses, toad or emergency")
         return _revealed_key(event, before), KeyState(*header, None, None, before.witness)
 
+    _require(before is None or event.type == "rot", f"the type {event.type!r:.20} is not allowed here")
     _require(event.next is not None, "it must commit to a next key")
     _require(event.toad in (0, 1) and event.toad == first.toad, "toad must be 0 or 1, and never change")
     if before is None:
         _require(not event.witnesses and not event.emergency, "an inception has no witnesses or emergency")
         return _only_key(event), KeyState(*header, _only_key(event), event.next)
 
-    _require(event.type == "rot", f"the type {event.type!r:.20} is not allowed here")
     witnesses = event.witnesses or []
     _require(len(witnesses) == event.toad, "an agent's rotation names one witness, and a hub's none")
     witness = witnesses[0] if witnesses else None
