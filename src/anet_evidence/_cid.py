@@ -1,12 +1,15 @@
 """CIDs of the one form that ANet signs: version 1, SHA-256, lower-case base32."""
 
+import re
 from hashlib import sha256
 
 _PREFIX = bytes.fromhex("01711220")
 _RAW_PREFIX = bytes.fromhex("01551220")
 _ALPHABET = b"abcdefghijklmnopqrstuvwxyz234567"
-# For int(text, 32), which is several times faster than the base64 module. Other bytes become invalid.
+# From base32 to the digits of int(text, 32). Any other byte becomes one that int refuses.
 _TO_DIGITS = bytes(b"0123456789abcdefghijklmnopqrstuv!"[_ALPHABET.find(byte)] for byte in range(256))
+_SPARE_BITS = 2
+_PREFIX_BITS = int.from_bytes(b"\1" + _PREFIX + bytes(32)) << _SPARE_BITS  # the leading "b" is the digit 1
 DID_PREFIX = "did:anet:"
 
 
@@ -21,20 +24,22 @@ def cid_of_digest(digest: bytes, *, raw: bool = False) -> str:
     return "b" + b32encode((_RAW_PREFIX if raw else _PREFIX) + digest).decode().lower().rstrip("=")
 
 
-def digest_of_cid(text: str) -> bytes | None:
-    """The inverse of `cid_of_digest`; None for any text that it could not have written."""
-    if len(text) != 59 or text[0] != "b":
-        return None
+def names_digest(text: str, digest: bytes) -> bool:
+    """`text == cid_of_digest(digest)`, in a fifth of the time: both sides are read as one number."""
     try:
-        number = int(text[1:].encode().translate(_TO_DIGITS), 32)
+        number = int(text.encode().translate(_TO_DIGITS), 32) if len(text) == 59 else None
     except ValueError:
-        return None
-    data = (number >> 2).to_bytes(36)
-    return data[4:] if data[:4] == _PREFIX and not number & 3 else None
+        return False
+    return number == _PREFIX_BITS | int.from_bytes(digest) << _SPARE_BITS
 
 
 def is_cid_of(text: str, data: bytes) -> bool:
-    return digest_of_cid(text) == sha256(data).digest()
+    return names_digest(text, sha256(data).digest())
+
+
+def is_cid(text: str) -> bool:
+    """Whether `cid` could have written this."""
+    return re.fullmatch("bafyrei[a-h][a-z2-7]{50}[aeimquy4]", text) is not None
 
 
 def parse_cid(text: str) -> str:
@@ -44,7 +49,7 @@ def parse_cid(text: str) -> str:
     """
     text = text.strip().removeprefix(DID_PREFIX)
     # The two codecs that ANet writes differ in one character.
-    if digest_of_cid(usual := text.replace("bafkrei", "bafyrei", text.startswith("bafkrei"))):
+    if is_cid(usual := text.replace("bafkrei", "bafyrei", text.startswith("bafkrei"))):
         return usual
     from multiformats import CID  # slow to import, and seldom needed
 

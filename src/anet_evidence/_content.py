@@ -4,7 +4,7 @@ from codecs import BOM_UTF8, BOM_UTF16_LE
 from hashlib import sha256
 from typing import Protocol, TypeAlias
 
-from ._cid import cid_of_digest, digest_of_cid, is_cid_of
+from ._cid import cid_of_digest, is_cid_of, names_digest
 from ._errors import Reason, VerificationError, malformed
 
 _CHUNK_BYTES = 1024 * 1024
@@ -21,13 +21,15 @@ Content: TypeAlias = bytes | str | Readable
 
 def measure(content: Content, keep: int = _KEPT_BYTES) -> tuple[bytes, int, bytes]:
     """The SHA-256, the length, and the bytes themselves: of a stream longer than `keep`, only its start."""
+    if isinstance(content, bytes):
+        return sha256(content).digest(), len(content), content
+    if isinstance(content, bytearray | memoryview):
+        return measure(bytes(content))
     if isinstance(content, str):
         try:
-            content = content.encode()
+            return measure(content.encode())
         except UnicodeEncodeError:
             raise malformed("the content is text with a lone surrogate, which stands for no bytes") from None
-    if isinstance(content, bytes | bytearray | memoryview):
-        return sha256(content).digest(), len(content), bytes(content)
     hasher, length, kept = sha256(), 0, bytearray()
     while chunk := content.read(_CHUNK_BYTES):
         hasher.update(chunk)
@@ -40,7 +42,7 @@ def measure(content: Content, keep: int = _KEPT_BYTES) -> tuple[bytes, int, byte
 def bind(content: Content, signed: str, what: str, reason: Reason, keep: int = _KEPT_BYTES) -> bytes:
     """Require that `content` hashes to the CID `signed`, and return what `measure` kept of it."""
     digest, length, kept = measure(content, keep)
-    if digest != digest_of_cid(signed):
+    if not names_digest(signed, digest):
         actual = cid_of_digest(digest)
         raise VerificationError(
             reason,

@@ -4,7 +4,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from . import cbor, limits
-from ._cid import digest_of_cid, is_cid_of
+from ._cid import is_cid, is_cid_of
 from ._ed25519 import signature_holds
 from ._errors import Reason, VerificationError, malformed
 from ._table import BYTES, MAP, TEXT, TIME, UINT, Table, Type, constant, list_of, optional
@@ -217,7 +217,7 @@ def _apply_2(event: Event, first: Event, before: KeyState | None) -> tuple[bytes
     _require(len(witnesses) == event.toad, "an agent's rotation names one witness, and a hub's none")
     witness = witnesses[0] if witnesses else None
     if witness is not None:
-        _require(bool(digest_of_cid(witness)) and witness != first.id, "its witness must be another AID")
+        _require(is_cid(witness) and witness != first.id, "its witness must be another AID")
     key = _revealed_key(event, before)
     return key, KeyState(*header, key, event.next, witness)
 

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 from . import cbor
 from ._ed25519 import signature_holds
-from ._errors import Reason, VerificationError
+from ._errors import Reason, VerificationError, malformed
 from ._kel import KeyHistory, KeyState
 from ._keyring import Kels, history_of
 from ._policy import At
-from ._table import BYTES, INT, MAP, NAME, TEXT, UINT, Table, constant, optional, sized
+from ._table import BYTES, INT, NAME, TEXT, UINT, Table, constant, optional, sized
 from ._time import DAY, MINUTE, format_time
 
 _EDDSA = -8
@@ -32,11 +32,6 @@ ENVELOPES = {
             4: ("sig", sized(64)),
         },
     ),
-}
-# Generation 1 nests the signed body as a map, generation 2 as the bytes that were signed.
-_WRAPPERS = {
-    1: Table("signed object", {1: ("body", MAP), 2: ("envelope", MAP)}),
-    2: Table("signed object", {1: ("body", BYTES), 2: ("envelope", MAP)}),
 }
 _CLOCK_SLACK = {1: 5 * MINUTE, 2: DAY}
 
@@ -63,17 +58,20 @@ class Envelope(NamedTuple):
 
 def open_signed(wire: bytes, bodies: dict[int, Table]) -> tuple[int, tuple[Any, ...], bytes, Envelope]:
     """Decode `{1: body, 2: envelope}` into generation, body values, preimage and envelope."""
-    value = cbor.parse(wire)
-    generation = 2 if type(value) is dict and type(value.get(1)) is bytes else 1
-    if generation not in bodies:
-        [generation] = bodies  # so that the wrapper's table names the fault
-    body, envelope = _WRAPPERS[generation].read(value)
-    if generation == 1:
-        values, preimage = bodies[1].read(body), cbor.write(body)
+    wrapper = cbor.parse(wire)
+    if not wire.startswith(b"\xa2\x01"):  # a map of two, and the key 1
+        raise malformed("not a map of exactly a signed body (key 1) and an envelope (key 2)")
+    body, envelope = wrapper.values()
+    # Generation 1 nests the body as a map, generation 2 as the bytes that were signed.
+    if 2 in bodies and (type(body) is bytes or 1 not in bodies):
+        if type(body) is not bytes:
+            raise malformed(f"the body of a {bodies[2].what} must be a byte string")
+        generation, values, written, preimage = 2, bodies[2].decode(body), cbor.write(body), body
     else:
-        values, preimage = bodies[2].decode(body), body
+        generation, values = 1, bodies[1].read(body)
+        written = preimage = cbor.write(body)
     signature = Envelope.from_map(envelope, generation)
-    cbor.require_exact(value, wire)
+    cbor.require_same(b"\xa2\x01%b\x02%b" % (written, cbor.write(envelope)), wire)
     return generation, values, preimage, signature
 
 
@@ -113,7 +111,8 @@ def check_standing(state: KeyState, generation: int, dated: int, at: At) -> bool
     That date is only a claim: whoever steals a retired key can backdate.
     """
     if state.retired_by is None:
-        check_not_future(dated, generation, at)
+        if at is not None:
+            check_not_future(dated, generation, at)
         return False
     if state.retired_at is None:
         detail = f"key state {state.seq} was retired by {state.retired_by} at an unknown time"

@@ -78,7 +78,8 @@ class Table:
         if type(value) is not dict:
             raise malformed(f"the {self.what} is not a CBOR map")
         # A table has few valid shapes, so each is examined once.
-        shape = (*value, *map(type, value), *map(type, value.values()))
+        values = tuple(value.values())
+        shape = (*value, *map(type, (*value, *values)))
         if (tests := self._tests_by_shape.get(shape)) is None:
             self._check_shape(value)
             tests = [(key, test) for key in value if (test := self.fields[key][1].test)]
@@ -86,7 +87,7 @@ class Table:
         for key, test in tests:
             if not test(value[key]):
                 raise self._wrong_value(key)
-        return tuple(map(value.get, self.fields))
+        return values if len(values) == len(self.fields) else tuple(map(value.get, self.fields))
 
     def decode(self, data: bytes) -> tuple[Any, ...]:
         """Read the exact encoding of a map that nests no other map."""

@@ -59,12 +59,18 @@ def _members(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return found
 
 
-_decode_json = json.JSONDecoder(object_pairs_hook=_members).decode
+_decode_json = json.JSONDecoder(object_pairs_hook=_members).raw_decode
 
 
 def parse_json(data: bytes | str, what: str) -> object:
     """JSON that every reader understands alike: a repeated member could show one value and check another."""
     try:
-        return _decode_json(data if isinstance(data, str) else data.decode(json.detect_encoding(data)))
+        text = (data if isinstance(data, str) else data.decode(json.detect_encoding(data))).strip(
+            " \t\r\n\ufeff"
+        )
+        value, end = _decode_json(text)
+        if end < len(text):
+            raise json.JSONDecodeError("Extra data", text, end)
+        return value
     except (ValueError, RecursionError) as error:
         raise malformed(f"the {what} is not valid JSON: {error}") from None

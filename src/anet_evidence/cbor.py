@@ -68,7 +68,10 @@ def parse(data: bytes) -> Any:
 
 def require_exact(value: object, data: bytes) -> None:
     """`value` must have its keys in order already, by `ordered` or by a table's check."""
-    written = write(value)
+    require_same(write(value), data)
+
+
+def require_same(written: bytes, data: bytes) -> None:
     if written != data:
         if data.startswith(written):
             raise malformed("bytes follow the end of the CBOR value")

@@ -1,5 +1,6 @@
 """The worker processes of a large audit."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -29,6 +30,8 @@ def process_pool(jobs: int) -> Iterator[Executor]:
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent acts on it
+    gc.freeze()
+    gc.set_threshold(100_000)  # rows make no cycles, and looking for some would cost a tenth of the time
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

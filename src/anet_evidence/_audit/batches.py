@@ -2,10 +2,9 @@
 
 import pickle
 import zlib
-from array import array
-from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from .._errors import Reason, VerificationError
@@ -13,12 +12,12 @@ from .._kel import KeyHistory, verify_kel
 from .._keyring import Keyring
 from .._policy import Policy
 from .._wrapping import parse_json
-from .finding import Tally
-from .records import Setting, as_record, check_record
+from .records import Setting, as_record, check_records
 from .rows import Row
 
 # A history from elsewhere in the run may cure these.
 _CURABLE = {Reason.NO_KEY_HISTORY, Reason.UNKNOWN_AID, Reason.KEY_STATE_DOWNGRADE}
+_RECORDS_IN_CACHE = 64
 
 
 class Piece(NamedTuple):
@@ -34,6 +33,7 @@ class Batch(NamedTuple):
     policy: Policy
     keep_content: bool
     given: bytes  # a pickled Keyring, so that it is pickled once a run and not once a batch
+    compress: bool = False
 
 
 class Document(NamedTuple):
@@ -44,67 +44,72 @@ class Document(NamedTuple):
 
 
 class Rows(NamedTuple):
+    """Rows packed column by column. Only what this run packed is ever unpickled, and never an input."""
+
     packed: bytes
     all_verified: bool
     waiting: bytes | None  # the records to check again, by row number
 
     def unpack(self) -> list[Row]:
-        return list(map(Row._make, unpack(self.packed)))
+        return list(map(Row, *_unpack(self.packed)))
 
 
 class Outcome:
-    """The rows of a batch, and enough about them that a clean run never has to unpack them."""
+    """The rows of a batch, and enough of their columns that a clean run never has to unpack them."""
 
-    def __init__(self) -> None:
+    def __init__(self, compress: bool) -> None:
+        self.compress = compress
         self.parts: list[Rows | Document] = []
-        self.tallies = Counter[Tally]()
-        self.slots = array("Q")
         self.histories: set[bytes] = set()
-        self.signers: set[str] = set()
+        self.wanted: set[str] = set()
         self.keys_used: set[tuple[str, int]] = set()
-        self.checks: set[str] = set()
+        self.columns: list[tuple[Any, ...]] = []  # for each Rows: providers, reasons, checked, interactions
 
     def add(self, rows: list[Row], waiting: dict[int, Any]) -> None:
         if not rows:
             return
-        signed = [row for row in rows if row.signings]
-        self.tallies.update(row.tally for row in rows)
-        self.slots.extend(row.slot for row in signed)
-        self.keys_used.update(signing[:2] for row in signed for signing in row.signings)
-        self.checks.update(*{row.checked for row in signed})
-        all_verified = not any(row.reason for row in rows)
-        self.parts.append(
-            Rows(_pack(list(map(tuple, rows))), all_verified, _pack(waiting) if waiting else None)
+        columns: Any = Row(*zip(*rows, strict=True))  # type: ignore[arg-type]
+        self.columns.append((columns.provider, columns.reason, columns.checked, columns.interaction))
+        self.keys_used.update(zip(columns.provider, columns.key_state_seq, strict=True))
+        self.keys_used.update(
+            signing[:2] for signings in filter(None, columns.cosigners) for signing in signings
         )
+        self.keys_used.discard((None, 0))
+        packed = _pack(tuple(columns), self.compress)
+        self.parts.append(Rows(packed, not any(columns.reason), _pack(waiting, True) if waiting else None))
 
 
 def check_batch(batch: Batch) -> Outcome:
-    outcome = Outcome()
+    outcome = Outcome(batch.compress)
 
     def replay(kel: str) -> KeyHistory:
         history, pickled = _replay(kel)
         outcome.histories.add(pickled)
         return history
 
-    setting = Setting(batch.policy, batch.keep_content, _given(batch.given), replay)
+    setting = Setting(batch.policy, batch.keep_content, _given(batch.given), replay, outcome.wanted)
     rows: list[Row] = []
     waiting: dict[int, Any] = {}
-    for source, value in _values(batch.pieces):
-        if (record := as_record(value)) is not None:
-            row = check_record(source, record, setting, outcome.signers)
-            if row.reason in _CURABLE:
-                waiting[len(rows)] = record
-            rows.append(row)
-        elif isinstance(value, VerificationError):
-            rows.append(Row(source, value.reason, value.detail, "input"))
-        elif type(value) is dict and ("entries" in value or "kel" in value):
-            outcome.add(rows, waiting)
-            outcome.parts.append(Document(source, value))
-            rows, waiting = [], {}
-        else:
-            rows.append(
-                Row(source, Reason.UNREADABLE, "this JSON is no evidence record, ledger or log", "input")
-            )
+    values = _values(batch.pieces)
+    while group := list(islice(values, _RECORDS_IN_CACHE)):
+        records = [as_record(value) for _, _, value in group]
+        checks = iter(check_records([record for record in records if record is not None], setting))
+        for (prefix, number, value), record in zip(group, records, strict=True):
+            if record is not None:
+                row = next(checks).verdict(prefix, number)
+                if row.reason and row.reason in _CURABLE:
+                    waiting[len(rows)] = record
+                rows.append(row)
+            elif type(value) is dict and ("entries" in value or "kel" in value):
+                outcome.add(rows, waiting)
+                outcome.parts.append(Document(f"{prefix}{number}", value))
+                rows, waiting = [], {}
+            elif isinstance(value, VerificationError):
+                rows.append(Row(prefix, number, "input", value.reason, value.detail))
+            else:
+                rows.append(
+                    Row(prefix, number, "input", Reason.UNREADABLE, "this JSON is no kind of evidence")
+                )
     outcome.add(rows, waiting)
     return outcome
 
@@ -112,34 +117,33 @@ def check_batch(batch: Batch) -> Outcome:
 def check_again(part: Rows, policy: Policy, keep_content: bool, given: Keyring, longest: Keyring) -> Outcome:
     """Give the records that lacked a history the longest ones of the run."""
     assert part.waiting is not None
-    outcome, rows = Outcome(), part.unpack()
-    setting = Setting(policy, keep_content, given, lambda kel: _replay(kel)[0], longest)
-    before = Counter(row.tally for row in rows)
-    for number, record in unpack(part.waiting).items():
-        rows[number] = check_record(rows[number].source, record, setting, outcome.signers)
+    outcome, rows, waiting = Outcome(compress=True), part.unpack(), _unpack(part.waiting)
+    setting = Setting(policy, keep_content, given, lambda kel: _replay(kel)[0], outcome.wanted, longest)
+    for index, check in zip(waiting, check_records(list(waiting.values()), setting), strict=True):
+        rows[index] = check.verdict(rows[index].prefix, rows[index].number)
     outcome.add(rows, {})
-    outcome.tallies.subtract(before)
     return outcome
 
 
-def _values(pieces: list[Piece]) -> Iterator[tuple[str, Any]]:
+def _values(pieces: list[Piece]) -> Iterator[tuple[str, int, Any]]:
     for prefix, first, texts in pieces:
         for number, text in enumerate(texts.split(b"\n") if isinstance(texts, bytes) else texts, first):
-            if not text or text.isspace():
-                continue
-            source = f"{prefix}{number}"
             try:
-                value = parse_json(text, "row")
-            except VerificationError as fault:
-                value = VerificationError(Reason.UNREADABLE, fault.detail)
-            is_export = type(value) is dict and "results" in value and "receipt" not in value
-            items = value["results"] or [] if is_export else value  # type: ignore[index]
-            if type(items) is not list:
-                yield source, value
-            elif items:
-                yield from ((f"{source}#{index}", item) for index, item in enumerate(items))
+                value: Any = parse_json(text.decode(), "row")
+            except (VerificationError, UnicodeDecodeError) as fault:
+                if text.strip():
+                    yield prefix, number, VerificationError(Reason.UNREADABLE, str(fault))
+                continue
+            if type(value) is dict and "results" in value:
+                # Which of the two is the evidence would be a guess, and the other would go unchecked.
+                value = None if "receipt" in value else value["results"] or []
+            if type(value) is not list:
+                yield prefix, number, value
+            elif value:
+                inner = f"{prefix}{number}#"
+                yield from ((inner, index, item) for index, item in enumerate(value))
             else:
-                yield source, no_records()
+                yield prefix, number, no_records()
 
 
 def no_records() -> VerificationError:
@@ -159,12 +163,11 @@ def _given(pickled: bytes) -> Keyring:
     return keyring
 
 
-def _pack(value: object) -> bytes:
+def _pack(value: object, compress: bool) -> bytes:
     # Rows are mostly hashes in base32: they hold few repeats to search for, but use few byte values.
-    packer = zlib.compressobj(1, strategy=zlib.Z_HUFFMAN_ONLY)
+    packer = zlib.compressobj(int(compress), strategy=zlib.Z_HUFFMAN_ONLY)
     return packer.compress(pickle.dumps(value)) + packer.flush()
 
 
-def unpack(packed: bytes) -> Any:
-    """Only ever given what `_pack` made in this run; no input is unpickled."""
+def _unpack(packed: bytes) -> Any:
     return pickle.loads(zlib.decompress(packed))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from .._errors import Reason, VerificationError
+from .._errors import Reason, Status, VerificationError
 from .._kel import KeyState
 from .._keyring import Keyring
 from .._policy import At
@@ -15,6 +15,8 @@ from .rows import Row, finding_of
 
 
 class Comparison:
+    """`slots` has the hash of each signed row's provider and interaction."""
+
     def __init__(
         self,
         parts: list[Rows],
@@ -27,7 +29,7 @@ class Comparison:
         self._repeated = {slot for slot, following in pairwise(sorted(slots)) if slot == following}
         # A verdict stands unless its row shares an interaction, or its key turns out to be retired.
         self.verdicts_stand = not self._repeated and all(self._is_current(*key) for key in keys_used)
-        self._conflicts: set[tuple[str, object]] = set()
+        self._conflicts: set[tuple[object, object]] = set()
         if self._repeated:
             self._conflicts = self._find_conflicts()
 
@@ -36,16 +38,15 @@ class Comparison:
         tallies, duplicates = Counter[Tally](), 0
         content_checked: dict[object, bool] = {}
         for row in self._rows():
-            provider, reason, has_content = row.tally
-            key = self._copy_key(row)
+            has_content, key = "result" in row.checked, self._copy_key(row)
             if key in content_checked:
                 # The copies count as one, whose content was checked if that of any copy was.
                 duplicates += 1
-                tallies[provider, reason, content_checked[key]] -= 1
+                tallies[row.provider, row.reason, content_checked[key]] -= 1
                 has_content |= content_checked[key]
             if key:
                 content_checked[key] = has_content
-            tallies[provider, reason, has_content] += 1
+            tallies[row.provider, row.reason, has_content] += 1
         return tallies, duplicates
 
     def findings(self, part: Rows, seen: set[object], only_failures: bool) -> Iterator[Finding]:
@@ -64,49 +65,55 @@ class Comparison:
         except VerificationError:
             return False
 
+    def _standing(self, aid: str, seq: int, dated: int) -> tuple[KeyState, bool]:
+        history = self._longest.history(aid)
+        return history.states[seq], check_standing(history.states[seq], history.generation, dated, self._at)
+
     def _settle(self, row: Row) -> tuple[Row, KeyState | None, bool]:
         """Apply the rule for retired keys again, under the longest histories.
 
         Gives the row, its provider's key state if that still counts, and whether a claimed date was trusted.
         """
-        provider_state, date_trusted = None, False
+        if row.provider is None:
+            return row, None, False
         try:
-            for aid, seq, dated in row.signings:
-                history = self._longest.history(aid)
-                date_trusted |= check_standing(history.states[seq], history.generation, dated, self._at)
-                provider_state = provider_state or history.states[seq]
+            state, date_trusted = self._standing(row.provider, row.key_state_seq, row.completed_at)
         except VerificationError as fault:
-            if provider_state is None:
-                return Row(row.source, fault.reason, fault.detail), None, False
+            return Row(row.prefix, row.number, row.kind, fault.reason, fault.detail), None, False
+        try:
+            for signing in row.cosigners:
+                date_trusted |= self._standing(*signing)[1]
+        except VerificationError as fault:
             checked = row.checked[: row.checked.index("review")]
-            row = row._replace(reason=fault.reason, detail=f"review: {fault}", checked=checked, extra=None)
-        if (
-            self._conflicts
-            and row.reason is None
-            and (row.signings[0][0], row.interaction) in self._conflicts
-        ):
+            extra = {
+                name: value
+                for name, value in (row.extra or {}).items()
+                if name not in ("review", "attested_by")
+            }
+            row = row._replace(reason=fault.reason, detail=f"review: {fault}", checked=checked, extra=extra)
+        in_conflict = self._conflicts and (row.provider, row.interaction) in self._conflicts
+        if in_conflict and (row.reason is None or row.reason.status is Status.UNCHECKED):
             row = row._replace(
                 reason=Reason.CONFLICT, detail="the provider signed another receipt for this interaction"
             )
-        return row, provider_state, date_trusted
+        return row, state, date_trusted
 
     def _rows(self) -> Iterator[Row]:
         return (self._settle(row)[0] for part in self._parts for row in part.unpack())
 
-    def _find_conflicts(self) -> set[tuple[str, object]]:
-        first: dict[int, bytes] = {}
-        conflicts: set[tuple[str, object]] = set()
-        for row in self._rows():
-            if (
-                row.signings
-                and (slot := row.slot) in self._repeated
-                and first.setdefault(slot, row.digest) != row.digest
-            ):
-                conflicts.add((row.signings[0][0], row.interaction))
-        return conflicts
+    def _shares_slot(self, row: Row) -> bool:
+        return row.provider is not None and hash((row.provider, row.interaction)) in self._repeated
+
+    def _find_conflicts(self) -> set[tuple[object, object]]:
+        first: dict[object, bytes] = {}
+        return {
+            (row.provider, row.interaction)
+            for row in filter(self._shares_slot, self._rows())
+            if first.setdefault((row.provider, row.interaction), row.digest) != row.digest
+        }
 
     def _copy_key(self, row: Row) -> object:
         """Equal for repeats of one receipt that have one verdict; None for a receipt that stands alone."""
-        if self._repeated and row.signings and row.slot in self._repeated:
+        if self._repeated and self._shares_slot(row):
             return (row.digest, row.reason, row.detail) if row.reason else row.digest
         return None

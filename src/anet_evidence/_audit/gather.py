@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 Data: TypeAlias = bytes | Openable | ExportFiles | Iterable[Mapping[str, Any]]
 Input: TypeAlias = Openable | tuple[str, Data] | Finding
+_UNCOMPRESSED_BATCHES = 128
 _OBJECT_FILE_BYTES = limits.KEL_BYTES * limits.WRAPPED_BYTES_PER_BYTE
 _LEDGER_LINE_BYTES = limits.LEDGER_RECORD_BYTES * limits.WRAPPED_BYTES_PER_BYTE + 1
 
@@ -48,7 +49,9 @@ def gather(
 
     items = chain.from_iterable(_read(given, progress, open_streams) for given in inputs)
     try:
-        for item, size in _batched(items):
+        for count, (item, size) in enumerate(_batched(items)):
+            # Saving memory costs time, so it starts only once the run has proved large.
+            blank = blank._replace(compress=count >= _UNCOMPRESSED_BATCHES)
             if not isinstance(item, list):
                 pending.append((item, size))
             elif executor is None or (size < PIECE_BYTES and not pending):  # too little to start a worker for

@@ -2,38 +2,32 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from .._cid import is_cid_of
+from .._cid import is_cid_of, names_digest
 from .._commitments import interaction_commitment, nonce_in_result
 from .._errors import Reason, VerificationError, malformed
 from .._inspect import signer_of
 from .._kel import KeyHistory
 from .._keyring import Kels, Keyring
 from .._policy import Policy
-from .._receipt import Receipt, VerifiedReceipt, judge_receipt, read_receipt
+from .._receipt import Receipt, judge_receipt, read_receipt
 from .._request import read_request, write_request
 from .._review import read_review, verify_review
 from .._time import DAY
 from .._transcript import read_transcript
 from .._witness import verify_review_attestation
 from .._wrapping import from_base64
-from .rows import Proved, Row, row_of
+from .rows import Proved, Row
 
 _TEXT_MEMBERS = {
     *("receipt", "provider_kel", "result", "result_base64", "request", "review", "reviewer_kel"),
     *("attestation", "goal", "receipt_cid", "interaction_id"),
 }
 # Unsigned members, and the signed field that each repeats.
-_CLAIMS = {
-    "interaction_id": "interaction_id",
-    "provider": "provider",
-    "provider_aid": "provider",
-    "requester": "requester",
-    "requester_aid": "requester",
-    "request_cid": "request_cid",
-    "result_cid": "result_cid",
-    "completed_at": "completed_at",
+_CLAIMS = {name: name for name in ("interaction_id", "request_cid", "result_cid", "completed_at")} | {
+    name + ending: name for name in ("provider", "requester") for ending in ("", "_aid")
 }
 
 
@@ -42,9 +36,11 @@ class Setting(NamedTuple):
     keep_content: bool
     given: Keyring
     replay: Callable[[str], KeyHistory]
+    wanted: set[str]  # filled with the AIDs whose histories were needed
     longest: Keyring | None = None  # of the whole run, once that is known
 
-    def kel_for(self, aid: str | None, own: KeyHistory | None) -> Kels:
+    def kel_for(self, aid: str, own: KeyHistory | None) -> Kels:
+        self.wanted.add(aid)
         if self.longest is not None and aid in self.longest:
             return self.longest
         return own or self.given
@@ -59,63 +55,178 @@ def as_record(value: Any) -> dict[str, Any] | None:
     if type(value.get("metadata")) is not dict or "id" not in value:
         return None
     held = value["metadata"].get("anet.receipt")
-    return {"interaction_id": value["id"], "task_id": value["id"], **(held if type(held) is dict else {})}
+    return {"interaction_id": value["id"], **(held if type(held) is dict else {}), "task_id": value["id"]}
 
 
-def check_record(source: str, record: dict[str, Any], setting: Setting, signers: set[str]) -> Row:
-    """The verdict under the histories known so far. Adds the AIDs that it needs to `signers`."""
-    proof, proved = None, Proved()
-    try:
-        provider_kel, reviewer_kel = _own_histories(record, setting)
+def check_records(records: list[dict[str, Any]], setting: Setting) -> list["RecordCheck"]:
+    """Each step goes over all the records before the next starts, which suits the processor's caches."""
+    checks = [RecordCheck(record) for record in records]
+    for step in _STEPS:
+        for check in checks:
+            if check.fault is None:
+                try:
+                    step(check, setting)
+                except VerificationError as fault:
+                    check.fault = fault.with_traceback(None)
+    return checks
+
+
+@lru_cache(maxsize=64)
+def _layout(names: tuple[str, ...], kinds: tuple[type, ...]) -> tuple[tuple[str, int], ...]:
+    """Each claim that such a record makes, with the place of its signed field in a Receipt."""
+    present = {name: kind for name, kind in zip(names, kinds, strict=True) if kind is not type(None)}
+    for name, kind in present.items():
+        if name in _TEXT_MEMBERS and kind is not str:
+            raise malformed(f'"{name}" must be a JSON string')
+    return tuple((name, Receipt._fields.index(field)) for name, field in _CLAIMS.items() if name in present)
+
+
+class RecordCheck(Proved):
+    """One record on its way through the steps. `fault` is what stopped it."""
+
+    receipt: Receipt
+    claims: tuple[tuple[str, int], ...]
+
+    def __init__(self, record: dict[str, Any]) -> None:
+        self.record = record
+        self.fault: VerificationError | None = None
+        self.untestable: VerificationError | None = None
+        self.provider_kel: KeyHistory | None = None
+        self.reviewer_kel: KeyHistory | None = None
+        self.result: bytes | None = None
+        self.request: bytes | None = None
+
+    def verdict(self, prefix: str, number: int | str) -> Row:
+        if self.fault and not self.checked:
+            return Row(prefix, number, "receipt", self.fault.reason, self.fault.detail)
+        return self.row(prefix, number, self.fault or self.untestable)
+
+    def replay_histories(self, setting: Setting) -> None:
+        """Both, whatever else is wrong, since they may retire a key that another record uses."""
+        for name in "reviewer_kel", "provider_kel":
+            if (kel := self.record.get(name)) and type(kel) is str:
+                try:
+                    setattr(self, name, setting.replay(kel))
+                except VerificationError as fault:
+                    self.fault = fault.within(name)
+
+    def read_members(self, setting: Setting) -> None:
+        record = self.record
+        self.claims = _layout(tuple(record), tuple(map(type, record.values())))
         if not record.get("receipt"):
             raise VerificationError(Reason.MISSING_INPUT, "the record holds no receipt")
-        receipt = read_receipt(record["receipt"])
-        signers.add(receipt.provider)
-        result, request = _content(record)
-        kel = setting.kel_for(receipt.provider, provider_kel)
-        proof = judge_receipt(receipt, kel, result, request, setting.policy)
-        _check_claims(record, receipt)
-        if receipt.generation == 2:
-            _check_hidden_claims(record, proof, result, request, setting.policy, proved)
-        if record.get("goal") is not None:
-            _check_goal(record["goal"], receipt, result, request, setting, proved)
-        if record.get("review") or record.get("attestation"):
-            _check_review(record, proof, reviewer_kel, setting, signers, proved)
-        if setting.keep_content and result is not None:
-            proved.extra["result"] = result
-        return row_of(source, proof, proved)
-    except VerificationError as fault:
-        if (proof := proof or fault.established) is None:
-            return Row(source, fault.reason, fault.detail)
-        return row_of(source, proof, Proved(), _refusal_first(fault, record, proof))
+        if (text := record.get("result")) is not None:
+            self.result = _utf8(text, "result")
+        if (encoded := record.get("result_base64")) is not None:
+            decoded = from_base64(encoded, "result_base64")
+            if self.result and decoded and self.result != decoded:
+                raise VerificationError(Reason.CLAIM_MISMATCH, '"result" and "result_base64" differ')
+            self.result = self.result or decoded
+        if request := record.get("request"):
+            self.request = from_base64(request, "request")
 
+    def decode(self, setting: Setting) -> None:
+        self.receipt = read_receipt(self.record["receipt"])
 
-def _own_histories(record: dict[str, Any], setting: Setting) -> list[KeyHistory | None]:
-    """Replays both whatever else is wrong, since they may retire a key that another record uses."""
-    histories: list[KeyHistory | None] = []
-    fault = None
-    for name in "provider_kel", "reviewer_kel":
-        kel = record.get(name)
+    def verify(self, setting: Setting) -> None:
+        kel = setting.kel_for(self.receipt.provider, self.provider_kel)
         try:
-            histories.append(setting.replay(kel) if kel and type(kel) is str else None)
-        except VerificationError as error:
-            fault = fault or error.within(name)
-    for name, value in record.items():
-        if type(value) is not str and value is not None and name in _TEXT_MEMBERS:
-            raise malformed(f'"{name}" must be a JSON string')
-    if fault:
-        raise fault
-    return histories
+            self.start_from(judge_receipt(self.receipt, kel, self.result, self.request, setting.policy))
+        except VerificationError as fault:
+            if fault.established:
+                self.start_from(fault.established)
+            if fault.reason is not Reason.MISSING_INPUT:
+                raise
+            self.untestable = fault  # reported only if no later step has a refusal
+        if setting.keep_content and "result" in self.checked:
+            self.note(result=self.result)
+
+    def compare_claims(self, setting: Setting) -> None:
+        record, receipt = self.record, self.receipt
+        for name, place in self.claims:
+            if record[name] != receipt[place] and receipt[place] is not None:
+                raise _contradiction(name, record[name], receipt[place])
+        if (claimed := record.get("receipt_cid")) is not None and not names_digest(claimed, self.digest):
+            raise _contradiction("receipt_cid", claimed, receipt.cid)
+        if "completed_day" in record and record["completed_day"] != receipt.completed_at // DAY:
+            raise _contradiction("completed_day", record["completed_day"], receipt.completed_at // DAY)
+        if "task_id" in record and record["task_id"] != record.get("interaction_id"):
+            raise _contradiction("id", record["task_id"], record.get("interaction_id"))
+        if receipt.generation == 2:
+            self._open_interaction(record.get("interaction_id"), setting.policy.interaction)
+
+    def _open_interaction(self, claimed: str | None, expected: str | None) -> None:
+        """Generation 2 signs only a commitment to the interaction id, which its nonce opens."""
+        if "interaction" in self.checked:
+            if claimed not in (None, expected):
+                raise _contradiction("interaction_id", claimed, expected)
+            self.note(interaction_id=expected)
+        elif claimed is not None:
+            if self.request and "binding" in self.checked:
+                nonce = read_request(self.request).context("anet.nonce")
+            else:
+                nonce = nonce_in_result(self.result) if self.result else None
+            if nonce is None:
+                return
+            if interaction_commitment(claimed, nonce) != self.receipt.ix_commit:
+                detail = f'"interaction_id" is {claimed!r:.200}, but another was signed'
+                raise VerificationError(Reason.CLAIM_MISMATCH, detail)
+            self.checked += ("interaction",)
+            self.note(interaction_id=claimed)
+
+    def compare_goal(self, setting: Setting) -> None:
+        if (goal := self.record.get("goal")) is None:
+            return
+        _utf8(goal, "goal")
+        if is_cid_of(self.receipt.request_cid, write_request(goal)) or self._was_asked(goal):
+            self.checked += ("goal",)
+            if setting.keep_content:
+                self.note(goal=goal)
+        else:
+            self.note(untested=("goal",))
+
+    def _was_asked(self, goal: str) -> bool:
+        """The request can prove a goal or contradict it. A transcript can only contradict it."""
+        asked = opening = None
+        with suppress(VerificationError):  # other kinds of request and result say nothing about the goal
+            asked = read_request(self.request).goal if self.request else None
+        if asked is None and self.result and self.result.startswith(b"["):
+            with suppress(VerificationError):
+                opening = next((message.body for message in read_transcript(self.result).messages), None)
+        for signed in asked, opening:
+            if signed not in (None, goal):
+                raise _contradiction("goal", goal, signed)
+        return asked is not None
+
+    def verify_review(self, setting: Setting) -> None:
+        wire, attestation = self.record.get("review"), self.record.get("attestation")
+        if not wire:
+            if attestation:
+                raise VerificationError(
+                    Reason.MISSING_INPUT, "the record holds an attestation without its review"
+                )
+            return
+        # The receipt has been held to the rest of the policy already.
+        policy = Policy(witnesses=setting.policy.witnesses, at=setting.policy.at)
+        try:
+            kel = setting.kel_for(read_review(wire).reviewer or self.receipt.provider, self.reviewer_kel)
+            self.add_review(review := verify_review(wire, self.proof, kel, policy=policy))
+            if attestation:
+                kel = setting.kel_for(signer_of(attestation), None)
+                self.add_attestation(verify_review_attestation(attestation, review, kel, policy=policy))
+        except VerificationError as fault:
+            raise fault.within("review") from None
 
 
-def _content(record: dict[str, Any]) -> tuple[bytes | None, bytes | None]:
-    text, encoded, request = record.get("result"), record.get("result_base64"), record.get("request")
-    result = None if text is None else _utf8(text, "result")
-    if encoded is not None:
-        if result and result != from_base64(encoded, "result_base64"):
-            raise VerificationError(Reason.CLAIM_MISMATCH, '"result" and "result_base64" differ')
-        result = result or from_base64(encoded, "result_base64")
-    return result, from_base64(request, "request") if request else None
+_STEPS = (
+    RecordCheck.replay_histories,
+    RecordCheck.read_members,
+    RecordCheck.decode,
+    RecordCheck.verify,
+    RecordCheck.compare_claims,
+    RecordCheck.compare_goal,
+    RecordCheck.verify_review,
+)
 
 
 def _utf8(text: str, name: str) -> bytes:
@@ -128,106 +239,3 @@ def _utf8(text: str, name: str) -> bytes:
 def _contradiction(name: str, claimed: object, signed: object) -> VerificationError:
     detail = f'"{name}" is {claimed!r:.200}, but the signed bytes say {signed!r:.200}'
     return VerificationError(Reason.CLAIM_MISMATCH, detail)
-
-
-def _check_claims(record: dict[str, Any], receipt: Receipt) -> None:
-    for name, field in _CLAIMS.items():
-        if name in record:
-            claimed, signed = record[name], getattr(receipt, field)
-            if claimed != signed and claimed is not None and signed is not None:
-                raise _contradiction(name, claimed, signed)
-    if record.get("receipt_cid") is not None and not is_cid_of(record["receipt_cid"], receipt.preimage):
-        raise _contradiction("receipt_cid", record["receipt_cid"], receipt.cid)
-    if "completed_day" in record and record["completed_day"] != receipt.completed_at // DAY:
-        raise _contradiction("completed_day", record["completed_day"], receipt.completed_at // DAY)
-    if "task_id" in record and record["task_id"] != record["interaction_id"]:
-        raise _contradiction("id", record["task_id"], record["interaction_id"])
-
-
-def _refusal_first(
-    fault: VerificationError, record: dict[str, Any], proof: VerifiedReceipt
-) -> VerificationError:
-    """An expectation that could not be tested must not hide a contradiction."""
-    try:
-        if fault.reason is Reason.MISSING_INPUT:
-            _check_claims(record, proof.receipt)
-    except VerificationError as refusal:
-        return refusal
-    return fault
-
-
-def _check_hidden_claims(
-    record: dict[str, Any],
-    proof: VerifiedReceipt,
-    result: bytes | None,
-    request: bytes | None,
-    policy: Policy,
-    proved: Proved,
-) -> None:
-    """Generation 2 signs only a commitment to the interaction id, which its nonce opens."""
-    claimed = record.get("interaction_id")
-    if "interaction" in proof.checked:
-        if claimed not in (None, policy.interaction):
-            raise _contradiction("interaction_id", claimed, policy.interaction)
-        proved.extra["interaction_id"] = policy.interaction
-    elif claimed is not None:
-        if request and "binding" in proof.checked:
-            nonce = read_request(request).context("anet.nonce")
-        else:
-            nonce = nonce_in_result(result) if result else None
-        if nonce is None:
-            return
-        if interaction_commitment(claimed, nonce) != proof.receipt.ix_commit:
-            raise VerificationError(
-                Reason.CLAIM_MISMATCH, f'"interaction_id" is {claimed!r:.200}, but another was signed'
-            )
-        proved.checked += ("interaction",)
-        proved.extra["interaction_id"] = claimed
-
-
-def _check_goal(
-    goal: str, receipt: Receipt, result: bytes | None, request: bytes | None, setting: Setting, proved: Proved
-) -> None:
-    _utf8(goal, "goal")
-    if not is_cid_of(receipt.request_cid, write_request(goal)):
-        asked, opening = None, None
-        with suppress(VerificationError):  # other kinds of request and result say nothing about the goal
-            asked = read_request(request).goal if request else None
-        with suppress(VerificationError):
-            if asked is None and result and result[:1] == b"[":
-                opening = next((message.body for message in read_transcript(result).messages), None)
-        for signed in asked, opening:
-            if signed not in (None, goal):
-                raise _contradiction("goal", goal, signed)
-        if asked is None:
-            proved.extra["untested"] = ("goal",)
-            return
-    proved.checked += ("goal",)
-    if setting.keep_content:
-        proved.extra["goal"] = goal
-
-
-def _check_review(
-    record: dict[str, Any],
-    proof: VerifiedReceipt,
-    own: KeyHistory | None,
-    setting: Setting,
-    signers: set[str],
-    proved: Proved,
-) -> None:
-    if not record.get("review"):
-        raise VerificationError(Reason.MISSING_INPUT, "the record holds an attestation without its review")
-    try:
-        reviewer = read_review(record["review"]).reviewer
-        signers.add(reviewer or proof.receipt.provider)
-        review = verify_review(record["review"], proof, setting.kel_for(reviewer, own), policy=setting.policy)
-        proved.add_review(review)
-        if record.get("attestation"):
-            hub = signer_of(record["attestation"])
-            signers.add(hub)
-            kel = setting.kel_for(hub, None)
-            proved.add_attestation(
-                verify_review_attestation(record["attestation"], review, kel, policy=setting.policy)
-            )
-    except VerificationError as fault:
-        raise fault.within("review") from None

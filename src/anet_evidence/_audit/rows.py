@@ -1,6 +1,7 @@
 """What a run keeps of each receipt until every key history is known, and the finding made from it."""
 
 from hashlib import sha256
+from sys import intern
 from typing import Any, NamedTuple
 
 from .._cid import cid_of_digest
@@ -9,7 +10,7 @@ from .._kel import KeyState
 from .._receipt import VerifiedReceipt, unchecked_names
 from .._review import VerifiedReview
 from .._witness import VerifiedReviewAttestation
-from .finding import Finding, Tally
+from .finding import Finding
 
 _FAILED_CHECK: dict[Reason | None, str] = {
     Reason.RESULT_MISMATCH: "result",
@@ -23,78 +24,76 @@ Signing = tuple[str, int, int]
 class Row(NamedTuple):
     """Flat and plain, because a million of them cross between processes and stay in memory."""
 
-    source: str
+    prefix: str
+    number: int | str  # the two make up the source
+    kind: str
     reason: Reason | None
     detail: str
-    kind: str = "receipt"
     # The rest is set once the receipt's signature has held.
-    checked: tuple[str, ...] = ()
-    signings: tuple[Signing, ...] = ()  # the provider's comes first
-    generation: int = 0
-    digest: bytes = b""
+    provider: str | None = None
+    key_state_seq: int = 0
+    completed_at: int = 0
     interaction: str | bytes | None = None  # in generation 2, the commitment
     requester: str | None = None
     request_cid: str = ""
     result_cid: str = ""
+    digest: bytes = b""
+    checked: tuple[str, ...] = ()
+    cosigners: tuple[Signing, ...] = ()
     extra: dict[str, Any] | None = None
-
-    @property
-    def tally(self) -> Tally:
-        return self.signings[0][0] if self.signings else None, self.reason, "result" in self.checked
-
-    @property
-    def slot(self) -> int:
-        """Equal for one provider's receipts for one interaction, in every process; rarely for others too."""
-        return int.from_bytes(sha256(f"{self.signings[0][0]}{self.interaction!s}".encode()).digest()[:8])
 
 
 class Proved:
-    """What was proved beyond the receipt itself."""
+    """What has been proved of one receipt and of what came with it."""
 
-    __slots__ = ("checked", "extra", "signings")
+    proof: VerifiedReceipt
+    digest: bytes
+    checked: tuple[str, ...] = ()
+    cosigners: tuple[Signing, ...] = ()
+    extra: dict[str, Any] | None = None
 
-    def __init__(self) -> None:
-        self.checked: tuple[str, ...] = ()
-        self.signings: tuple[Signing, ...] = ()
-        self.extra: dict[str, Any] = {}
+    def start_from(self, proof: VerifiedReceipt) -> None:
+        self.proof, self.checked, self.digest = proof, proof.checked, sha256(proof.receipt.preimage).digest()
+
+    def note(self, **fields: object) -> None:
+        self.extra = (self.extra or {}) | fields
 
     def add_review(self, proof: VerifiedReview) -> None:
-        review = proof.review
+        review, shown = proof.review, ("rating", "comment", "reviewer", "created_at")
         self.checked += ("review",)
-        shown = "rating", "comment", "reviewer", "created_at"
-        self.extra["review"] = {"review_cid": review.cid} | {name: getattr(review, name) for name in shown}
+        self.note(review={"review_cid": review.cid} | {name: getattr(review, name) for name in shown})
         if review.reviewer is not None and proof.key_state:
-            self.signings += ((review.reviewer, proof.key_state.seq, review.created_at),)
+            self.cosigners += ((review.reviewer, proof.key_state.seq, review.created_at),)
 
     def add_attestation(self, proof: VerifiedReviewAttestation) -> None:
         self.checked += ("attestation", "witness") if "witness" in proof.checked else ("attestation",)
-        self.signings += ((proof.witness, proof.key_state.seq, proof.stored_at),)
-        self.extra["attested_by"] = proof.witness
+        self.cosigners += ((proof.witness, proof.key_state.seq, proof.stored_at),)
+        self.note(attested_by=proof.witness)
 
-
-def row_of(
-    source: str, proof: VerifiedReceipt, proved: Proved, fault: VerificationError | None = None
-) -> Row:
-    receipt, reason, detail = proof.receipt, None, ""
-    if fault:
-        reason, detail = fault.reason, f"{fault}; they {fault.hint}" if fault.hint else fault.detail
-        if fault.actual and reason in _FAILED_CHECK:
-            proved.extra["actual_cid"] = fault.actual
-    return Row(
-        source,
-        reason,
-        detail,
-        "receipt",
-        proof.checked + proved.checked,
-        ((receipt.provider, receipt.envelope.key_state_seq, receipt.completed_at), *proved.signings),
-        receipt.generation,
-        sha256(receipt.preimage).digest(),
-        receipt.ix_commit or receipt.interaction_id,
-        receipt.requester,
-        receipt.request_cid,
-        receipt.result_cid,
-        proved.extra or None,
-    )
+    def row(self, prefix: str, number: int | str, fault: VerificationError | None) -> Row:
+        receipt, reason, detail = self.proof.receipt, None, ""
+        if fault:
+            reason, detail = fault.reason, f"{fault}; they {fault.hint}" if fault.hint else fault.detail
+            if fault.actual and reason in _FAILED_CHECK:
+                self.note(actual_cid=fault.actual)
+        return Row(
+            prefix,
+            number,
+            "receipt",
+            reason,
+            detail,
+            intern(receipt.provider),  # one object for each name, which is then stored once
+            receipt.envelope.key_state_seq,
+            receipt.completed_at,
+            receipt.ix_commit or receipt.interaction_id,
+            receipt.requester,
+            receipt.request_cid,
+            receipt.result_cid,
+            self.digest,
+            self.checked,
+            self.cosigners,
+            self.extra,
+        )
 
 
 def receipt_finding(
@@ -107,41 +106,43 @@ def receipt_finding(
 ) -> Finding:
     """A receipt that you verified yourself, as `audit` would report it. `fault` is what failed later."""
     proved, date_trusted = Proved(), proof.date_trusted
+    proved.start_from(proof)
     if review:
         proved.add_review(review)
         date_trusted |= review.date_trusted
     if attestation:
         proved.add_attestation(attestation)
         date_trusted |= "date" in attestation.not_checked
-    return finding_of(row_of(source, proof, proved, fault), proof.key_state, date_trusted)
+    return finding_of(proved.row(source, "", fault), proof.key_state, date_trusted)
 
 
 def finding_of(row: Row, state: KeyState | None, date_trusted: bool, duplicate: bool = False) -> Finding:
     """`state` is the provider's signing state in the longest history known."""
+    source = f"{row.prefix}{row.number}"
     if state is None:
         assert row.reason is not None
-        return Finding.failed(row.source, row.kind, VerificationError(row.reason, row.detail))
-    provider, seq, completed_at = row.signings[0]
+        return Finding.failed(source, row.kind, VerificationError(row.reason, row.detail))
+    generation = 2 if isinstance(row.interaction, bytes) else 1
     fields = {
-        "generation": row.generation,
-        "provider": provider,
-        "interaction_id": row.interaction if row.generation == 1 else None,
+        "generation": generation,
+        "provider": row.provider,
+        "interaction_id": row.interaction if generation == 1 else None,
         "requester": row.requester,
         "request_cid": row.request_cid,
         "result_cid": row.result_cid,
         "receipt_cid": cid_of_digest(row.digest),
-        "completed_at": completed_at,
-        "key_state_seq": seq,
+        "completed_at": row.completed_at,
+        "key_state_seq": row.key_state_seq,
         **(row.extra or {}),
     }
     if state.retired_at is not None:
         fields["key_retired_at"] = state.retired_at
-    result, untested = fields.pop("result", None), fields.pop("untested", ())
+    result = fields.pop("result", None)
+    not_checked = unchecked_names(generation, row.checked, date_trusted) + fields.pop("untested", ())
     if "attestation" in row.checked and "witness" not in row.checked:
-        untested += ("witness",)
-    # The check that failed was made, so it stands in neither list.
-    skipped = (*unchecked_names(row.generation, row.checked, date_trusted), *untested)
-    not_checked = tuple(name for name in skipped if name != _FAILED_CHECK.get(row.reason))
+        not_checked += ("witness",)
+    if row.reason:  # the check that failed was made, so it stands in neither list
+        not_checked = tuple(name for name in not_checked if name != _FAILED_CHECK.get(row.reason))
     return Finding(
-        row.source, row.kind, row.reason, row.detail, row.checked, not_checked, fields, duplicate, result
+        source, row.kind, row.reason, row.detail, row.checked, not_checked, fields, duplicate, result
     )

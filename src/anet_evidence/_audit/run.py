@@ -5,6 +5,8 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from itertools import compress, repeat
+from operator import contains
 from typing import TYPE_CHECKING
 
 from .._errors import Reason, VerificationError
@@ -106,7 +108,7 @@ class _Run:
         self.signers: set[str] = set()
         self.keys_used: set[tuple[str, int]] = set()
         self.checks: set[str] = set()
-        self.slots = array("Q")
+        self.slots = array("q")
         self._histories: set[bytes] = set()
 
     def absorb(self, item: Outcome | Other | Finding) -> list[Rows | Other | Finding]:
@@ -120,11 +122,15 @@ class _Run:
         for pickled in item.histories - self._histories:
             self._histories.add(pickled)
             self.longest.add(pickle.loads(pickled))
-        self.tallies.update(item.tallies)
-        self.signers |= item.signers
+        self.signers |= item.wanted
         self.keys_used |= item.keys_used
-        self.checks |= item.checks
-        self.slots += item.slots
+        counted = (part for part in item.parts if isinstance(part, Rows))
+        for part, (providers, reasons, checked, interactions) in zip(counted, item.columns, strict=True):
+            if not part.waiting:  # or it comes by again
+                has_content = map(contains, checked, repeat("result"))
+                self.tallies.update(zip(providers, reasons, has_content, strict=True))
+                self.slots.extend(map(hash, compress(zip(providers, interactions, strict=True), providers)))
+                self.checks.update(*set(checked))
         return [part if isinstance(part, Rows) else self.absorb(_other(part))[0] for part in item.parts]
 
     def finish(self, known: Knowledge, keep_content: bool) -> list[Rows | Finding]:

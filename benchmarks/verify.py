@@ -1,0 +1,173 @@
+"""anet-verify as a whole process, against floors measured in the same run.
+
+Usage: python benchmarks/verify.py [one] [bulk] [shapes] [million] [limits]     (default: all but million)
+Workloads are cached in the temporary folder, under anet-evidence-benchmarks.
+"""
+
+import compileall
+import os
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import psutil
+from nacl.bindings import crypto_sign, crypto_sign_keypair, crypto_sign_open
+from workload import write_lines
+
+import anet_cli
+import anet_evidence
+from anet_evidence import cid
+from anet_evidence.signing import sign_ledger_record, sign_receipt
+from anet_evidence.testing import NOW, make_identity
+
+VERIFY = str(Path(sysconfig.get_path("scripts")) / "anet-verify")
+TUTORIAL = Path(__file__).parents[1] / "vectors" / "tutorial"
+CACHE = Path(tempfile.gettempdir()) / "anet-evidence-benchmarks"
+CORES = len(os.sched_getaffinity(0))
+
+
+def seconds(*command, status=0):
+    start = time.perf_counter()
+    ended = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=TUTORIAL)
+    assert ended.returncode == status, (command, ended.returncode)
+    return time.perf_counter() - start
+
+
+def seconds_and_memory(*command, status=0):
+    """Memory is the peak of the resident sizes of all its processes added up, in MiB."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    ended = threading.Event()
+
+    def watch():
+        nonlocal peak
+        while not ended.wait(0.01 if time.perf_counter() - start < 1 else 0.1):
+            try:
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+            except psutil.Error:
+                continue
+
+    threading.Thread(target=watch).start()
+    code = process.wait()
+    ended.set()
+    assert code == status, (command, code)
+    return time.perf_counter() - start, peak / 2**20
+
+
+def _bare_checks(count):
+    keys = [crypto_sign_keypair() for _ in range(1000)]
+    signed = [(crypto_sign(os.urandom(300), keys[n % 1000][1]), keys[n % 1000][0]) for n in range(count)]
+    start = time.perf_counter()
+    for message, key in signed:
+        crypto_sign_open(message, key)
+    return count / (time.perf_counter() - start)
+
+
+def floor_rate(cores=CORES):
+    """Bare checks of distinct signatures a second, one process per core."""
+    with ProcessPoolExecutor(cores) as pool:
+        return sum(pool.map(_bare_checks, [20_000] * cores))
+
+
+def against_floor(label, count, *arguments, cores=CORES, target=""):
+    rounds = [(floor_rate(cores), count / seconds(VERIFY, *arguments)) for _ in range(3)]
+    floor, rate = sorted(rounds, key=lambda pair: pair[1] / pair[0])[1]
+    print(f"{label:<34} {count / rate:7.2f} s {rate:8,.0f}/s  floor {floor:7,.0f}/s  {rate / floor:4.0%} {target}")
+
+
+def one():
+    floor = sys.executable, "-c", "import cbor2, nacl.bindings, hashlib"
+    receipt = VERIFY, "--receipt", "receipt.b64", "--kel", "provider.kel.b64", "--result", "result.txt"
+    commands = {
+        "import floor": floor,
+        "one receipt (target 1.5x)": receipt,
+        "one receipt, --json": (*receipt, "--json"),
+        "one key history": (VERIFY, "--kel", "provider.kel.b64"),
+        "10 records": (VERIFY, "--quiet", write_lines(CACHE / "10.jsonl", 10)),
+        "1,000 records": (VERIFY, "--quiet", write_lines(CACHE / "1000.jsonl", 1000)),
+    }
+    rounds = [[seconds(*command) for command in commands.values()] for _ in range(30)]
+    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
+    for label, median in zip(commands, medians, strict=True):
+        print(f"{label:<34} {median * 1000:7.1f} ms  {median / medians[0]:.2f}x")
+
+
+def bulk():
+    lines = write_lines(CACHE / "100000.jsonl", 100_000)
+    against_floor("100,000 records, --quiet", 100_000, "--quiet", lines, target="(target 65%)")
+
+
+def shapes():
+    lines, document = write_lines(CACHE / "100000.jsonl", 100_000), CACHE / "100000.json"
+    document.write_bytes(b'{"results": [\n' + lines.read_bytes().rstrip().replace(b"\n", b",\n") + b"\n]}")
+    against_floor("as text", 100_000, lines)
+    against_floor("--json", 100_000, "--json", lines)
+    against_floor("--junit", 100_000, "--quiet", "--junit", CACHE / "junit.xml", lines)
+    against_floor("--html", 100_000, "--quiet", "--html", CACHE / "report.html", lines)
+    against_floor("one JSON document", 100_000, "--quiet", document)
+    against_floor("generation 2", 100_000, "--quiet", write_lines(CACHE / "2.jsonl", 100_000, generation=2))
+    distinct = write_lines(CACHE / "distinct.jsonl", 100_000, providers=0)
+    against_floor("every provider distinct", 100_000, "--quiet", distinct)
+
+    owner, after = make_identity(), None
+    (CACHE / "owner.kel").write_bytes(owner.kel)
+    with (CACHE / "evidence.ael.jsonl").open("wb") as out:
+        for number in range(200_000):
+            payload = {"interaction_id": f"ix_{number:032x}", "requester_aid": owner.aid, "result_cid": owner.aid}
+            record = sign_ledger_record(owner, "anet.interaction.receipt", payload, at=NOW + number, after=after)
+            after = record.seq, record.id
+            out.write(record.line)
+    ledger = CACHE / "evidence.ael.jsonl", "--kel", CACHE / "owner.kel"
+    against_floor("ledger of 200,000, one core", 200_000, *ledger, cores=1, target="(target 65%)")
+
+
+def million():
+    small, _ = seconds_and_memory(VERIFY, "--quiet", write_lines(CACHE / "100000.jsonl", 100_000))
+    lines = write_lines(CACHE / "1000000.jsonl", 1_000_000)
+    large, memory = seconds_and_memory(VERIFY, "--quiet", lines)
+    print(f"1,000,000 records: {large:.1f} s, {large / small:.1f}x of 100,000 (target 10x), {memory:.0f} MiB (400)")
+    large, memory = seconds_and_memory(VERIFY, "--json", lines)
+    print(f"1,000,000 records, --json: {large:.1f} s, {memory:.0f} MiB")
+
+
+def limits():
+    def sparse(name, start, size):
+        with (CACHE / name).open("wb") as out:
+            out.write(start)
+            out.truncate(size)
+        return CACHE / name
+
+    kel = "--kel", TUTORIAL / "provider.kel.b64"
+    past_a_limit = {
+        "receipt of 1 GiB": ("--receipt", sparse("receipt", b"\xa2", 2**30), *kel),
+        "key history of 1 GiB": ("--kel", sparse("kel", b"\x81", 2**30)),
+        "line of 300 MiB": (sparse("line.jsonl", b'{"receipt": "', 300 * 2**20),),
+        "document of 1.1 GiB": (sparse("document.json", b'{"results": [', 1100 * 2**20),),
+        "ledger line of 1 GiB": (sparse("long.ael.jsonl", b"qwF4", 2**30), *kel),
+    }
+    for label, arguments in past_a_limit.items():
+        took, memory = seconds_and_memory(VERIFY, *arguments, status=2)
+        print(f"{label:<34} {took:7.2f} s {memory:5.0f} MiB  (target 1 s, 256 MiB)")
+
+    provider, size = make_identity(), 2 * 2**30
+    names = {"interaction_id": "ix", "requester": provider.aid, "request_cid": cid(b"")}
+    (CACHE / "large.receipt").write_bytes(sign_receipt(provider, **names, result_cid=cid(bytes(size)), completed_at=NOW))
+    (CACHE / "large.kel").write_bytes(provider.kel)
+    evidence = "--receipt", CACHE / "large.receipt", "--kel", CACHE / "large.kel"
+    took, memory = seconds_and_memory(VERIFY, *evidence, "--result", sparse("result", b"", size))
+    print(f"{'result of 2 GiB, verified':<34} {took:7.2f} s {memory:5.0f} MiB")
+
+
+if __name__ == "__main__":
+    CACHE.mkdir(exist_ok=True)
+    for package in anet_evidence, anet_cli:  # as an installer would have
+        compileall.compile_dir(Path(package.__file__).parent, quiet=1)
+    sections = {section.__name__: section for section in (one, bulk, shapes, million, limits)}
+    for name in sys.argv[1:] or ["one", "bulk", "shapes", "limits"]:
+        sections[name]()
