@@ -3,11 +3,14 @@
 import json
 import sys
 
+import psutil
+
 SOURCE = """#!{python} -S
 import json, os, sys
 prompt = max(sys.argv[1:], key=len, default="")
+call = dict(argv=sys.argv[1:], cwd=os.getcwd(), env=dict(os.environ), pid=os.getpid())
 with open({calls!r}, "a") as calls:
-    print(json.dumps({{"argv": sys.argv[1:], "cwd": os.getcwd(), "env": dict(os.environ)}}), file=calls)
+    print(json.dumps(call), file=calls)
 {body}
 """
 
@@ -22,3 +25,10 @@ class Agent:
     @property
     def calls(self):
         return [json.loads(line) for line in self._calls.read_text().split("\n")[:-1]]
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

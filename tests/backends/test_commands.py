@@ -3,8 +3,10 @@
 import json
 import sys
 
+import psutil
+
 from anet_cli.backends.settings import Settings
-from tests.backends.agent import Agent
+from tests.backends.agent import Agent, has_ended
 from tests.model_server import ERROR_TEXT, Failure, Gate
 from tests.network import eventually
 
@@ -45,6 +47,14 @@ def test_a_delegation_reaches_a_verified_receipt_through_two_crashes(network, mo
     assert (failed.returncode, "HTTP 404" in failed.stdout) == (1, True)
     printed = failed.stdout + failed.stderr + bob.directory.log_file.read_text()
     assert not any(private in printed for private in (KEY, ERROR_TEXT, model.url))
+
+    agent = Agent(tmp_path, "import time; time.sleep(100)")
+    bob.call("autoreply_set", settings={"agent": "codex", "command": str(agent.path), "allow": [alice.aid]})
+    alice.call("delegate", provider=bob.aid, goal="take your time")
+    [call] = eventually(lambda: agent.calls)
+    eventually(lambda: len(psutil.Process(bob.process.pid).children()) == 2)  # the agent and its watchdog
+    bob.kill()
+    assert eventually(lambda: has_ended(call["pid"]))
 
 
 def test_every_flag_is_saved_and_capabilities_survive_a_restart(network, tmp_path):

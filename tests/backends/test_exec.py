@@ -5,14 +5,14 @@ import os
 import re
 from pathlib import Path
 
-import psutil
 import pytest
 
 from anet_cli.backends.base import DONE_MARKER, BackendError, Conversation, File, Turn
 from anet_cli.backends.exec import ExecBackend
 from anet_cli.backends.settings import Settings
 from anet_cli.node.home import DataDir
-from tests.backends.agent import Agent
+from tests.backends.agent import Agent, has_ended
+from tests.network import until
 
 KEY = "sk-very-secret-key"
 
@@ -32,20 +32,6 @@ def backend(tmp_path, monkeypatch):
 def chat(*bodies, ix="ix_1", peer="peer", files=()):
     turns = tuple(Turn(index % 2 == 1, body, files) for index, body in enumerate(bodies or ["hello"]))
     return Conversation(ix, peer, True, "the goal", turns)
-
-
-async def wait_for(condition):
-    async with asyncio.timeout(60):
-        while not (value := condition()):
-            await asyncio.sleep(0.01)
-    return value
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize(
@@ -162,13 +148,13 @@ time.sleep({100 * hangs})
 """
     (tmp_path / "pids").touch()
     call = asyncio.create_task(backend(Agent(tmp_path, body)).reply(chat()))
-    pids = await wait_for(lambda: (tmp_path / "pids").read_text().split())
+    pids = await until(lambda: (tmp_path / "pids").read_text().split())
     if hangs:
         call.cancel()
         await asyncio.wait([call])
     else:
         assert (await call).text == "done"
-    assert await wait_for(lambda: all(has_ended(int(pid)) for pid in pids))
+    assert await until(lambda: all(has_ended(int(pid)) for pid in pids))
 
 
 async def test_finding_the_program(backend, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from anet_cli.backends.autoreply import AutoReply
 from anet_cli.backends.base import DONE_MARKER, Reply
 from anet_cli.backends.settings import Settings
 from anet_cli.node.errors import NodeError
-from tests.backends.agent import Agent
+from tests.backends.agent import Agent, has_ended
 from tests.backends.conftest import Pair
 from tests.model_server import ERROR_TEXT, Failure, Gate
 from tests.network import until
@@ -32,11 +32,11 @@ def transcript(answer):
 
 async def test_the_marker_is_removed_and_proposes_the_end(pair, model):
     await turn_on(pair.bob, model)
-    model.script(f"42 {DONE_MARKER}")
+    model.script(f"42\ud83d {DONE_MARKER}")
     ix = await pair.delegate()
     await until(lambda: pair.alice.store.interaction(ix).awaits_my_acceptance)
     await pair.alice.end(ix)
-    assert transcript(await pair.wait(ix, "end")) == ["hello", "42"]
+    assert transcript(await pair.wait(ix, "end")) == ["hello", "42\ufffd"]
 
 
 async def test_an_end_proposed_at_once_waits_for_the_answer(pair, model):
@@ -134,6 +134,7 @@ async def test_an_agent_answers_only_allowed_peers(pair, tmp_path):
     agent = Agent(tmp_path, "open('outbox/report.txt', 'w').write('hi'); print('attached')")
     exec_agent = {"agent": "claude", "command": str(agent.path)}
     assert "answers nobody" in (await turn_on(pair.bob, **exec_agent))["warning"]
+    assert "answers nobody" in (await pair.bob.status())["auto_reply"]["warning"]
     ix = await pair.delegate()
     await pair.alice.end(ix)
     for allow in [], [pair.bob.aid]:
@@ -163,6 +164,15 @@ async def test_a_failed_agent_sends_the_apology(pair, tmp_path, body, timeout):
     command = str(Agent(tmp_path, body).path)
     await turn_on(pair.bob, agent="hermes", command=command, allow_anyone=True, api_timeout_seconds=timeout)
     assert await pair.answer(await pair.delegate()) == SORRY
+
+
+async def test_declining_a_task_stops_its_agent(pair, tmp_path):
+    agent = Agent(tmp_path, "import time; time.sleep(100)")
+    await turn_on(pair.bob, agent="hermes", command=str(agent.path), allow_anyone=True)
+    ix = await pair.delegate()
+    [call] = await until(lambda: agent.calls)
+    await pair.bob.decline(ix, "No.")
+    assert await until(lambda: has_ended(call["pid"]))
 
 
 async def test_a_person_who_answers_first_is_not_repeated(pair, model):

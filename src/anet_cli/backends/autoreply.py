@@ -21,6 +21,11 @@ from anet_cli.node.node import Node
 
 log = logging.getLogger(__name__)
 _SHOWN = ("agent", "allow", "allow_anyone", "api_base", "backend", "model", "outbound", "work_dir")
+_ANSWERS_ANYONE = "anyone on the hub can now instruct an agent that acts on this machine"
+_ANSWERS_NOBODY = (
+    "this agent can act on this machine, so it answers nobody until you add --allow AID or --allow-anyone; "
+    "tasks wait in the inbox"
+)
 
 
 class AutoReply:
@@ -63,12 +68,7 @@ class AutoReply:
         self._switch(parsed)
         answer = {"auto_reply": _masked(block), "status": "updated"}
         if backend.needs_allow_list and not parsed.allow:
-            answer["warning"] = (
-                "anyone on the hub can now instruct an agent that acts on this machine"
-                if parsed.allow_anyone
-                else "this agent can act on this machine, so it answers nobody until you add --allow AID or "
-                "--allow-anyone; tasks wait in the inbox"
-            )
+            answer["warning"] = _ANSWERS_ANYONE if parsed.allow_anyone else _ANSWERS_NOBODY
         return answer
 
     async def _off(self) -> dict[str, Any]:
@@ -96,7 +96,11 @@ class AutoReply:
         if not self._settings:
             return {"error": self._problem} if self._problem else None
         block = self._settings.model_dump(mode="json")
-        return _masked({key: block[key] for key in _SHOWN if block[key]})
+        shown = _masked({key: block[key] for key in _SHOWN if block[key]})
+        # A Go node's settings have no allow-list, and never went through `set`.
+        if block["backend"] == "exec" and not (block["allow"] or block["allow_anyone"]):
+            shown["warning"] = _ANSWERS_NOBODY
+        return shown
 
     def _backend(self, settings: Settings) -> Backend:
         if settings.backend not in self._factories:

@@ -174,5 +174,5 @@ def _context(call: Call) -> dict[str, str]:
 
 
 def _failure(call: Call, status: Literal["FAILED", "UNAVAILABLE"], cause: str) -> Outcome:
-    log.warning("capability %s for %r: %s", call.capability, call.interaction_id, cause)
+    log.warning("capability %s for %.80r: %s", call.capability, call.interaction_id, cause)
     return Outcome(status, "the provider could not complete the call")

@@ -53,6 +53,10 @@ class ExecBackend:
             return Reply(text, tuple(file for file in files if file.is_file() and not file.is_symlink()))
         except OSError as error:
             raise BackendError(f"cannot work in {folder}: {error.strerror}") from None
+        finally:
+            with suppress(OSError):  # only what is empty goes
+                outbox.rmdir()
+                folder.rmdir()
 
     async def close(self) -> None:
         pass

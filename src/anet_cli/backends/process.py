@@ -3,8 +3,9 @@
 import asyncio
 import os
 import signal
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from anet_cli.backends.base import MAX_OUTPUT_BYTES, BackendError, redacted
@@ -64,7 +65,7 @@ async def run(
             *command,
             cwd=folder,
             env={**os.environ, "PWD": str(folder), **env},
-            stdin=asyncio.subprocess.PIPE if stdin else asyncio.subprocess.DEVNULL,
+            stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
             start_new_session=True,
         )
     except OSError as error:
@@ -73,7 +74,8 @@ async def run(
         if isinstance(pipe := transport.get_pipe_transport(0), asyncio.WriteTransport):
             pipe.write(stdin)
             pipe.close()
-        await child.finished.wait()
+        with _watchdog(transport.get_pid()):
+            await child.finished.wait()
     finally:
         await _end_group(transport, child)
     if len(child.output) > MAX_OUTPUT_BYTES:
@@ -83,6 +85,17 @@ async def run(
         home.write_private(log, redacted(printed, key).encode())
         raise BackendError(f"{name} exited with status {status}; what it printed is in {log}")
     return child.output.decode("utf-8-sig", "replace").strip()
+
+
+@contextmanager
+def _watchdog(group: int) -> Iterator[None]:
+    """End the group even if the daemon is killed, which closes the pipe that this shell reads."""
+    command = ["/bin/sh", "-c", f"read _; kill -s KILL -- -{group}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as shell:
+        try:
+            yield
+        finally:
+            shell.kill()
 
 
 async def _end_group(transport: asyncio.SubprocessTransport, child: _Child) -> None:

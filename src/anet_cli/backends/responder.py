@@ -43,7 +43,7 @@ class Responder:
     def __init__(self, node: Node, settings: Settings, factory: BackendFactory) -> None:
         self._node, self._settings, self._factory = node, settings, factory
         self._slots = asyncio.Semaphore(settings.concurrency)
-        self._busy: set[str] = set()
+        self._busy: dict[str, asyncio.Task[None]] = {}
         self._unsent: dict[str, tuple[int, Reply]] = {}
 
     @cached_property
@@ -65,8 +65,10 @@ class Responder:
 
     def _wake(self, ix: str, workers: asyncio.TaskGroup) -> None:
         if ix not in self._busy:
-            self._busy.add(ix)
-            workers.create_task(self._work(ix))
+            self._busy[ix] = workers.create_task(self._work(ix))
+        elif (interaction := self._node.store.interaction(ix)) and interaction.status == "failed":
+            self._busy.pop(ix).cancel()  # declining a task stops the work on it
+            self._unsent.pop(ix, None)
 
     async def _work(self, ix: str) -> None:
         complaint = ""
@@ -79,9 +81,9 @@ class Responder:
                     break
             except Exception as error:  # a full disk or a missing backend: the task waits
                 if str(error) != complaint:
-                    log.error("auto-reply to %r must wait: %s", ix, complaint := str(error))
+                    log.error("auto-reply to %.80r must wait: %s", ix, complaint := str(error))
                 await asyncio.sleep(self._settings.poll_interval_seconds)
-        self._busy.remove(ix)
+        self._busy.pop(ix, None)
         self._unsent.pop(ix, None)
 
     def _due(self, ix: str) -> Interaction | None:
@@ -98,7 +100,7 @@ class Responder:
             return None
         guarded = self._backend.needs_allow_list
         if why := self._settings.refusal(interaction.peer, interaction.repeated, needs_allow_list=guarded):
-            log.info("auto-reply leaves %r to you: %s", ix, why)
+            log.info("auto-reply leaves %.80r to you: %s", ix, why)
             return None
         return interaction
 
@@ -137,7 +139,7 @@ class Responder:
         except (BackendError, NodeError) as error:
             if isinstance(error, NodeError) and error.status >= 500:
                 raise
-            log.warning("auto-reply to %r failed: %s", interaction.id, error)
+            log.warning("auto-reply to %.80r failed: %s", interaction.id, error)
             await self._send(interaction, Reply(self._settings.error_reply))
 
     async def _send(self, interaction: Interaction, reply: Reply) -> None:

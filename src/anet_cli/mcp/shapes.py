@@ -53,6 +53,7 @@ class Result(TypedDict):
     provider: str
     goal: str
     result: NotRequired[Annotated[str, Field(description="The exact signed text.")]]
+    result_base64: NotRequired[Annotated[str, Field(description="The signed bytes, if they are not text.")]]
     result_cid: str
     receipt_cid: str
     reviewed: bool
