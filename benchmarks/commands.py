@@ -117,9 +117,8 @@ def main(interactions=200):
         floor_command = [sys.executable, "-c", "import typer"]
         rounds = [(nodes.time("status"), milliseconds(floor_command, network.env)) for _ in range(30)]
         status, floor = map(min, zip(*rounds, strict=True))
-        print(
-            f"anet status {status:.0f} ms, import typer {floor:.0f} ms: {status / floor:.2f}x (target <= {STATUS_TARGET}x)\n"
-        )
+        print(f"anet status {status:.0f} ms, import typer {floor:.0f} ms: ", end="")
+        print(f"{status / floor:.2f}x (target <= {STATUS_TARGET}x)\n")
         nodes.grow_to(interactions)
         small = nodes.time_all()
         nodes.grow_to(10 * interactions)

@@ -8,12 +8,12 @@ from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperArgument, TyperGroup
 
 from ..node.errors import NodeError, Refused
 from ..terminal import printable
 from . import shared
-from .parsing import UsageError, arrange, convert_without_pydantic
+from .parsing import HELP_FLAGS, UsageError, arrange, convert_without_pydantic
 
 # Under each heading of `anet help`: a command's name, and the function or Typer app that it runs.
 SECTIONS = {
@@ -83,6 +83,9 @@ class _Root(TyperGroup):
     def _adopt(self, command: Any) -> Any:
         """Give a command, and those below it, the flags that all commands share."""
         convert_without_pydantic(command)
+        for param in command.params:
+            if isinstance(param, TyperArgument):
+                _describe_plainly(param)
         command.params += [param for param in self.params if param.name in ("identity", "as_json")]
         for child in getattr(command, "commands", {}).values():
             self._adopt(child)
@@ -92,6 +95,13 @@ class _Root(TyperGroup):
         from .guide import overview
 
         formatter.write(overview(ctx))
+
+
+def _describe_plainly(argument: Any) -> None:
+    """In help, Typer would write `{GOAL}...` and `GOAL <list[str]>`."""
+    usage = [piece.replace("{", "").replace("}", "") for piece in argument.get_usage_pieces(None)]
+    argument.get_usage_pieces = lambda ctx: usage
+    argument.display_type_rich = lambda ctx: None
 
 
 def _select(name: str | None) -> None:
@@ -133,9 +143,7 @@ def _anet(
 
 
 def root_command() -> Any:
-    app = typer.Typer(
-        cls=_Root, rich_markup_mode=None, context_settings={"help_option_names": ["--help", "-h"]}
-    )
+    app = typer.Typer(cls=_Root, rich_markup_mode=None, context_settings={"help_option_names": HELP_FLAGS})
     app.callback(invoke_without_command=True)(_anet)
     root = typer.main.get_command(app)
     convert_without_pydantic(root)
@@ -144,6 +152,7 @@ def root_command() -> Any:
 
 def run(words: list[str]) -> int:
     """Run one command line and return its exit status."""
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 (None if it was closed)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -17,7 +17,7 @@ from .shared import Answer, call, complete_identity, directory, invocation, say,
 Name = Annotated[
     str | None,
     typer.Argument(
-        metavar="[NAME]", help="An identity; else the selected one.", autocompletion=complete_identity
+        metavar="NAME", help="An identity; else the selected one.", autocompletion=complete_identity
     ),
 ]
 Every = Annotated[bool, typer.Option("--all", help="Every identity in the home folder.")]
@@ -63,14 +63,14 @@ def status() -> None:
 
 
 def logs(
-    count: Annotated[int, typer.Argument(metavar="[N]", min=0, max=10**9, help="How many.")] = 80,
+    count: Annotated[int, typer.Argument(metavar="N", min=0, help="How many.")] = 80,
 ) -> None:
     """Print the last lines of the daemon's log."""
     path = directory().log_file
     if not path.exists():
         raise NodeError(f"there is no log at {path} yet; start the daemon with `anet up`")
     with path.open(encoding="utf-8", errors="replace") as log:
-        lines = [line.rstrip("\n") for line in deque(log, count)]
+        lines = [line.rstrip("\n") for line in deque(log, min(count, sys.maxsize))]
     if lines or invocation.json:
         say("\n".join(lines), {"lines": lines})
 

@@ -18,9 +18,7 @@ def results() -> None:
 def review(
     ix: Interaction,
     rating: Annotated[int, typer.Argument(metavar="1-5", min=1, max=5, help="5 is best.")],
-    words: Annotated[
-        list[str] | None, typer.Argument(metavar="[COMMENT]...", help="Shown at the hub.")
-    ] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="COMMENT", help="Shown at the hub.")] = None,
 ) -> None:
     """Sign a review of a finished task and publish it.
 
@@ -40,9 +38,7 @@ def verify(ix: Interaction) -> None:
 def export(
     ixs: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[IX]...", help="Else all finished tasks.", autocompletion=complete_interaction
-        ),
+        typer.Argument(metavar="IX", help="Else all finished tasks.", autocompletion=complete_interaction),
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to stdout.")] = None,
 ) -> None:

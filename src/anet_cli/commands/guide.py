@@ -35,9 +35,7 @@ def version() -> None:
 
 def help_(
     context: typer.Context,
-    words: Annotated[
-        list[str] | None, typer.Argument(metavar="[COMMAND]...", help="Explain this one.")
-    ] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="COMMAND", help="Explain this one.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Explain every command, with its flags.")] = False,
 ) -> None:
     """List the commands, or explain one."""

@@ -44,9 +44,7 @@ def hub_register(
 
 
 def hub_leave(
-    url: Annotated[
-        str | None, typer.Argument(metavar="[URL]", help="A hub; else the one you are at.")
-    ] = None,
+    url: Annotated[str | None, typer.Argument(metavar="URL", help="A hub; else the one you are at.")] = None,
 ) -> None:
     """Leave the hub. Your receipts stay verifiable."""
     show(call("hub_leave", url=url))
@@ -79,7 +77,7 @@ profile.command("show", help="Show the profile, as `anet status` does.")(daemon.
 
 
 def find(
-    words: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...", help="What to look for.")] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="TEXT", help="What to look for.")] = None,
     cap: Annotated[
         str | None, typer.Option(metavar="ID", help="A capability, or a prefix as in 'text.*'.")
     ] = None,
@@ -94,13 +92,24 @@ def _agents_view(answer: Answer) -> Iterator[str]:
     if not answer["agents"]:
         yield "No agent matches."
     for number, agent in enumerate(answer["agents"]):
-        count = agent.get("review_count")
-        rating = (
-            f"★ {agent.get('avg_rating', 0):.1f} ({layout.count(count, 'review')})" if count else "no reviews"
-        )
         if number:
             yield ""
-        yield layout.style(layout.text(agent.get("name") or "(no name)"), bold=True)
-        details = {"aid": agent["aid"], "rating": rating, "capabilities": agent.get("caps")}
-        details |= {"summary": agent.get("summary"), "pricing": agent.get("pricing")}
+        yield layout.style(_claim(agent.get("name")) or "(no name)", bold=True)
+        details = {
+            "aid": agent["aid"],
+            "rating": _rating(agent),
+            "capabilities": _claim(agent.get("caps")),
+            "summary": _claim(agent.get("summary")),
+            "pricing": _claim(agent.get("pricing")),
+        }
         yield from (f"  {line}" for line in layout.fields(details))
+
+
+def _claim(value: object) -> str:
+    return layout.opening(layout.text(value))
+
+
+def _rating(agent: Answer) -> str:
+    if not agent.get("review_count"):
+        return "no reviews"
+    return f"★ {agent['avg_rating']:.1f} ({layout.count(agent['review_count'], 'review')})"

@@ -13,8 +13,9 @@ import typer
 from ..terminal import printable
 
 _GAP = "  "
-_NARROWEST_COLUMN = 24
+_NARROWEST_COLUMN = 16
 _LONGEST_CELL = 64
+_LONGEST_OPENING = 400
 
 
 def style(text: str, **attributes: Any) -> str:
@@ -98,5 +99,5 @@ def short_aid(aid: str) -> str:
 
 
 def opening(prose: str) -> str:
-    """As much of a text as any table could show, on one line."""
-    return " ".join(prose[:1000].split())
+    """The start of a text, without the runs of spaces that could make it wrap into a line of its own."""
+    return " ".join(prose[:_LONGEST_OPENING].split()) + "…" * (len(prose) > _LONGEST_OPENING)

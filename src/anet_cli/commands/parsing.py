@@ -14,6 +14,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup, TyperOption
 
+HELP_FLAGS = ["--help", "-h"]
 _FLAG = re.compile(r"(--?[A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL | re.ASCII)
 _AS_TEXT = "quote the whole text or put -- before it"
 _BOOLEANS = dict.fromkeys(["on", "true", "yes", "y", "1"], True)
@@ -94,7 +95,7 @@ class _Line:
         params = [p for p in self.command.get_params(self.context) if isinstance(p, TyperOption)]
         known = {flag: param for param in params for flag in (*param.opts, *param.secondary_opts)}
         if name not in known:
-            accepted = ", ".join(flag for flag in known if flag not in ("--help", "-h"))
+            accepted = ", ".join(flag for flag in known if flag not in HELP_FLAGS)
             hint = "" if self._text_starts_at is None else f"\nhint: if it is part of the text, {_AS_TEXT}"
             raise self._error(f"unknown flag {name} (it accepts: {accepted}){hint}")
         option = known[name]
@@ -120,11 +121,12 @@ def convert_without_pydantic(command: Any) -> None:
 
     Plain text, paths and numbers in range are converted here. The rest, and all errors, stay Typer's.
     """
-    for param in command.params:
+    for param in command.get_params(typer.Context(command, help_option_names=HELP_FLAGS)):
         param.process_value = partial(_convert, param, param.process_value)
 
 
 def _convert(param: Any, by_typer: Callable[[Any, Any], Any], context: Any, value: Any) -> Any:
+    converted: object
     try:
         if isinstance(value, list | tuple):
             converted = [_plain(param, item) for item in value]

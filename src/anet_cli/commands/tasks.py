@@ -22,7 +22,7 @@ TextFile = Annotated[
 ]
 Timeout = Annotated[
     float | None,
-    typer.Option(metavar="SECONDS", min=0, max=10**9, help="Stop waiting then, with exit status 124."),
+    typer.Option(metavar="SECONDS", min=0, help="Stop waiting then, with exit status 124."),
 ]
 UntilEnd = Annotated[
     bool, typer.Option("--until-end", help="Wait through replies, until it is done or has failed.")
@@ -31,9 +31,7 @@ UntilEnd = Annotated[
 
 def delegate(
     provider: Annotated[str, typer.Argument(metavar="AID", help="The provider, as `anet find` shows it.")],
-    words: Annotated[
-        list[str] | None, typer.Argument(metavar="[GOAL]...", help="What you want done.")
-    ] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="GOAL", help="What you want done.")] = None,
     file: TextFile = None,
     attach: Attachments = None,
     capability: Annotated[str | None, typer.Option(metavar="ID", help="Call a capability instead.")] = None,
@@ -76,6 +74,7 @@ def wait_for(ix: Interaction, until_end: UntilEnd = False, timeout: Timeout = No
 
     The exit status is 1 if the task failed, and 124 if the time ran out.
     """
+    timeout = None if timeout == float("inf") else timeout
     answer = call("wait", interaction_id=ix, until="end" if until_end else "turn", timeout=timeout)
     show(answer, task_views.waited)
     raise typer.Exit({"failed": 1, "timeout": _TIMED_OUT}.get(answer["event"], 0))
@@ -100,7 +99,7 @@ def thread(ix: Interaction) -> None:
 
 def message(
     ix: Interaction,
-    words: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...", help="What to say.")] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="TEXT", help="What to say.")] = None,
     file: TextFile = None,
     attach: Attachments = None,
 ) -> None:
@@ -128,7 +127,7 @@ def accept_end(ix: Interaction) -> None:
 
 def decline(
     ix: Interaction,
-    words: Annotated[list[str], typer.Argument(metavar="REASON...", help="The requester reads it.")],
+    words: Annotated[list[str], typer.Argument(metavar="REASON", help="The requester reads it.")],
 ) -> None:
     """Turn down a task that you were given."""
     show(call("decline", interaction_id=ix, reason=" ".join(words)), with_waiting("Declined."))

@@ -15,6 +15,10 @@ _USUAL_ID = re.compile(r"ix_[0-9a-f]{32}")
 
 def verify(words: list[str]) -> int:
     identity, words = _take_identity(words)
+    if {"--help", "-h"} & set(words):
+        print(
+            "anet verify IX [options] checks a receipt that your node holds. Otherwise it is anet-verify:\n"
+        )
     paths = parse(words).paths
     if not any(_is_interaction(path, alone=len(paths) == 1) for path in paths):
         return main(words)
