@@ -14,8 +14,9 @@ class Proxy:
     def __init__(self, session, like_go):
         self._session, self._like_go = session, like_go
         self.paths, self.handlers = [], []
-        # For each path, what happens to its next requests: "lose answer", "hang", or a response.
+        # For each path, what happens to its next requests: "lose answer", "hang" or a response.
         self.faults = {}
+        self.longest_body = 1 << 20  # a longer one breaks the connection
 
     async def handle(self, request):
         self.paths.append(request.path)
@@ -26,6 +27,9 @@ class Proxy:
         if fault == "hang":
             await asyncio.Future()
         body = await request.read()
+        if len(body) > self.longest_body:
+            request.transport.abort()
+            return web.Response()
         if self._like_go and request.path == "/relay/poll":
             body = json.dumps(
                 {name: value for name, value in json.loads(body).items() if name not in ("wait_ms", "ack")}

@@ -117,7 +117,13 @@ async def test_wait_tells_whose_turn_it_is(talk):
     assert (await turn)["event"] == "message" and not end.done()
     await alice.message(ix, "French")
     assert (await alice.wait(ix, timeout=0))["event"] == "timeout"
-    assert await finish(alice, bob, ix) == (await end)["result"]
+    await bob.message(ix, "voilà")
+    await alice.wait(ix)
+    await alice.end(ix)
+    assert (await alice.wait(ix, timeout=0))["event"] == "timeout"
+    await until(lambda: bob.require(ix).awaits_my_acceptance)
+    await bob.end(ix)
+    assert (await alice.wait(ix))["result"] == (await end)["result"]
 
 
 async def test_pull_stays_in_its_folder_and_overwrites_nothing(talk, tmp_path):
@@ -188,9 +194,9 @@ async def test_a_rotation_keeps_hub_peers_and_evidence(talk, tmp_path):
     await alice.review(before, 4)
     await until(lambda: bob.require(before).reviewed)
     assert await bob.rotate() == {"aid": bob.aid, "key_state_seq": 1, "status": "rotated"}
-    assert (await alice.fetch_history(bob.aid)).tip.seq == 1
     after = (await alice.delegate(bob.aid, "again"))["interaction_id"]
     await finish(alice, bob, after)
+    assert alice.history(bob.aid).tip.seq == 1
 
     assert verify(tmp_path, await bob.export()).returncode == 0
     held = await alice.record(before)

@@ -9,7 +9,7 @@ from anet_cli.hub.client import HubClient, Outgoing
 from anet_cli.hub.server import serve
 from anet_cli.node import mailbox, sender
 from anet_cli.node.errors import NodeError
-from anet_evidence import Message
+from anet_evidence import Message, cid
 from anet_evidence.signing import write_transcript
 from tests.network import until
 from tests.node.conftest import finish, texts
@@ -146,3 +146,43 @@ async def test_a_queued_task_for_nobody_fails_in_the_end(hub, join, monkeypatch)
         proxy.faults["/relay/send"] = [web.Response(text="nonsense")]
         ix = (await alice.delegate(GoPeer().aid, "goal"))["interaction_id"]
         assert "not delivered" in (await asyncio.wait_for(alice.wait(ix), 60))["thread"]["reason"]
+
+
+async def test_a_message_that_breaks_the_connection_holds_up_only_its_interaction(proxy, talk):
+    alice, bob, ix = talk
+    proxy.longest_body = 10_000
+    assert (await alice.message(ix, "long" * 10_000))["waiting"]
+    other = (await alice.delegate(bob.aid, "short"))["interaction_id"]
+    await until(lambda: bob.store.interaction(other))
+    proxy.longest_body = 100_000
+    await until(lambda: bob.require(ix).length == 2)
+
+
+async def test_an_attachment_that_rots_in_the_outbox_is_reported(proxy, talk, tmp_path, monkeypatch):
+    alice, _, ix = talk
+    monkeypatch.setattr(sender, "_TRIES_BEFORE_GIVING_UP", 1)
+    (file := tmp_path / "file").write_text("content")
+    proxy.longest_body = 0
+    await alice.message(ix, "", [{"path": str(file)}])
+    alice.files.path(cid(b"content", raw=True)).unlink()
+    assert "No such file" in await until(lambda: alice.store.messages(ix)[-1].undelivered)
+
+
+async def test_mail_that_cannot_be_stored_stays_at_the_hub(talk):
+    alice, bob, ix = talk
+    bob.store.db.execute("PRAGMA max_page_count = 1")
+    await alice.message(ix, "long" * 10_000)
+    assert "free some disk space" in await until(lambda: bob.mailbox.trouble)
+    with pytest.raises(NodeError, match="free some disk space"):
+        await bob.call("message", {"interaction_id": ix, "body": "unsaid" * 10_000})
+    bob.store.db.execute("PRAGMA max_page_count = 100000")
+    assert await texts(bob, ix) == await texts(alice, ix) == ["goal", "long" * 10_000]
+
+
+async def test_a_refused_review_is_shown_until_it_is_uploaded(proxy, talk):
+    alice, bob, ix = talk
+    await finish(alice, bob, ix)
+    proxy.faults["/reviews"] = [web.json_response({"error": "not today"}, status=400)]
+    assert "not today" in (await alice.review(ix, 5))["hub_error"]
+    assert "not today" in alice.require(ix).warnings
+    assert (await alice.review(ix, 5))["uploaded"] and not alice.require(ix).warnings

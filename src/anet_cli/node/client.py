@@ -7,6 +7,7 @@ from typing import Any
 from . import home
 from .errors import NodeError, NotRunning, Refused
 
+REQUEST_BYTES = 64 * 1024 * 1024  # the longest text, with every character escaped
 _QUICK_ANSWER_SECONDS = 10
 # These never wait for a hub, a peer or a model, so silence means that the daemon is stuck.
 _QUICK_COMMANDS = ("status", "stop")
@@ -22,6 +23,8 @@ class Client:
         if not address:
             raise self._not_running()
         body = json.dumps({name: value for name, value in arguments.items() if value is not None})
+        if len(body) > REQUEST_BYTES:
+            raise NodeError("the text is too long for a message; send it as an attachment", 413)
         host, _, port = address.rpartition(":")
         try:
             token = self.directory.token_file.read_text(encoding="utf-8-sig").strip()

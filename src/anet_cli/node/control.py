@@ -16,13 +16,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from . import home
+from .client import REQUEST_BYTES
 from .errors import NodeError
 from .node import Node
 
 log = logging.getLogger(__name__)
 
 _FIRST_PORT = 39811
-_REQUEST_BYTES = 64 * 1024 * 1024  # the longest text, with every character escaped
 _GRACE_SECONDS = 0.25
 
 
@@ -118,7 +118,7 @@ async def serving(node: Node, listener: socket.socket) -> AsyncIterator[None]:
         finally:
             under_way.discard(deadline)
 
-    app = web.Application(middlewares=[guard], client_max_size=_REQUEST_BYTES)
+    app = web.Application(middlewares=[guard], client_max_size=REQUEST_BYTES)
     app.add_routes([*node.routes, web.post("/{command}", command)])
     runner = web.AppRunner(
         app, access_log=None, handler_cancellation=True, shutdown_timeout=2 * _GRACE_SECONDS
@@ -138,7 +138,7 @@ async def _arguments(request: web.Request) -> dict[str, object]:
         arguments = json.loads(await request.read() or b"{}")
     except web.HTTPRequestEntityTooLarge:
         raise NodeError(
-            f"the request is larger than {_REQUEST_BYTES >> 20} MiB; attach long text as a file", 413
+            f"the request is larger than {REQUEST_BYTES >> 20} MiB; attach long text as a file", 413
         ) from None
     except (ValueError, RecursionError):
         arguments = None

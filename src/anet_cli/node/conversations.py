@@ -50,7 +50,7 @@ class Conversations(Linked):
             applied = self._again(known)
         else:
             applied = self.open_own("outbound", interaction_id, provider, goal, files, call)
-        return present(capability=applied.state.capability) | await self._sent(applied, "queued")
+        return present(capability=applied.state.capability) | await self._sent(applied, applied.state.status)
 
     async def message(
         self,

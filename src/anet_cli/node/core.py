@@ -47,8 +47,8 @@ class Core:
 
     def configure(self, **changes: object) -> None:
         """Save these members of config.json; None removes one. Edits made to the file meanwhile stay."""
-        on_disk = load_config(self.directory.config_file).changed(**changes)
-        on_disk.save(self.directory.config_file)
+        path = self.directory.config_file
+        (load_config(path) if path.exists() else self.config).changed(**changes).save(path)
         self.config = self.config.changed(**changes)
         self.feed.announce(Change("settings", ""))
 

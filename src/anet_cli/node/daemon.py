@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import gc
 import logging
 import os
 import signal
@@ -35,6 +36,7 @@ def run(directory: DataDir, extensions: Iterable[Extension] = ()) -> None:
         async with running(directory, extensions) as node:
             for signal_number in signal.SIGINT, signal.SIGTERM:
                 asyncio.get_running_loop().add_signal_handler(signal_number, node.stopping.set)
+            gc.freeze()  # what start-up made lives on, so collections need not walk it again
             await node.stopping.wait()
 
     with _explained(directory):

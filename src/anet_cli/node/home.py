@@ -142,6 +142,7 @@ def write_private(path: Path, data: bytes) -> None:
     """Replace a file with mode 0600. After a crash it holds all of the old or all of the new bytes."""
     import tempfile
 
+    path = path.resolve()  # a link to keys on another volume stays a link
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".new")
     try:
         with open(descriptor, "wb") as file:

@@ -7,10 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from anet_evidence import KeyHistory, VerificationError
-
 from ..hub.client import HubClient, HubRefused
-from ..hub.payloads import PayloadError
 from ..hub.wire import now_ms
 from .config import Config
 from .core import Core
@@ -53,15 +50,6 @@ class Linked(Core):
         if self._hub:
             await self.mailbox.refresh()
 
-    async def fetch_history(self, aid: str) -> KeyHistory:
-        """The longest history of `aid` that we or the hub have."""
-        if self._hub and aid != self.aid:
-            with suppress(HubRefused, PayloadError, VerificationError):
-                return self.peers.learn(aid, await self._hub.kel(aid))
-        if history := self.history(aid):
-            return history
-        raise NodeError(f"no key history for {aid}", 404)
-
     def connect(self, hub: HubClient) -> None:
         self._hub = hub
         polling = self.mailbox.run(hub, partial(self._stay_registered, hub))
@@ -80,7 +68,7 @@ class Linked(Core):
         while self._tasks:
             for task in self._tasks:
                 task.cancel()
-            await asyncio.wait(self._tasks, timeout=1)
+            await asyncio.wait(self._tasks, timeout=5)
         if hub:
             await hub.close()
 

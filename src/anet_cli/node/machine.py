@@ -116,7 +116,7 @@ def step(state: Interaction, event: Event) -> Step:
             state = state._replace(answered=state.heard if answers is None else answers)
             return _tell(state, "text", body, attachments, message_id)
         case End(accept_only):
-            return _end(state, accept_only)
+            return _end(state._replace(answered=state.heard), accept_only)
         case Decline(reason):
             _require_open(state)
             if state.role != "inbound":

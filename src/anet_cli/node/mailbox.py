@@ -7,14 +7,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from time import monotonic
 
-from ..database import explain
-from ..hub.client import HubClient, HubError, HubRefused
+from ..hub.client import HubClient, HubRefused
 from ..hub.payloads import PayloadError
 from ..hub.wire import Mail
 from . import incoming
 from .core import Core
 from .model import Interaction
-from .sender import backoff
+from .trouble import backoff, reported
 
 log = logging.getLogger(__name__)
 
@@ -56,11 +55,11 @@ class Mailbox:
                 idle = not polled and (not handled or handled == acknowledged)
                 pause = _POLL_INTERVAL_SECONDS - (monotonic() - started) if idle else 0
                 failures, unknown, self.trouble = 0, False, ""
-            except (HubError, sqlite3.Error, OSError) as error:
+            except Exception as error:
                 # Acknowledgements are forgotten: a hub that lost its data uses the same ids for new mail.
                 failures, handled = failures + 1, []
                 unknown = isinstance(error, HubRefused) and error.status == 401
-                self._report(explain(error) if isinstance(error, sqlite3.Error) else str(error))
+                self.trouble = reported("cannot read mail", error, self.trouble)
                 pause = backoff(failures, 30 if isinstance(error, HubRefused) else 5)
                 pause = max(pause, getattr(error, "retry_after", 0))
             finally:
@@ -112,8 +111,3 @@ class Mailbox:
             raise
         except Exception:  # it would fail again at every poll, and block all mail behind it
             log.exception("dropped mail %d from %.80r", mail.id, mail.from_aid)
-
-    def _report(self, trouble: str) -> None:
-        if trouble != self.trouble:
-            log.warning("cannot read mail: %s", trouble)
-        self.trouble = trouble

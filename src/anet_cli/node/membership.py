@@ -30,6 +30,7 @@ class Membership(Linked):
             guest_messages=guest_messages,
             accept_delegations=accept_delegations,
         )
+        await self.refresh()  # mail at the hub that we may be leaving
         async with self._publishing:
             spare: HubClient | None
             spare = hub = HubClient(url)

@@ -1,13 +1,18 @@
 """From a row of the outbox to a message for the hub, and what the hub's answer means for the store."""
 
+from contextlib import suppress
+
 from anet_evidence.signing import sign_request
 
 from ..hub import payloads, wire
+from ..hub.client import HubClient, HubRefused
 from ..hub.payloads import ChatMsg, DelegateReq, Payload, ResultResp, Seal
 from . import machine
 from .core import Core
 from .model import Interaction, Outgoing
 from .text import base64_text
+
+_REFUSED = {"result": "the result was not delivered", "upload": "the review was not uploaded"}
 
 
 def render(core: Core, row: Outgoing) -> wire.Outgoing:
@@ -34,6 +39,24 @@ def _payload(core: Core, state: Interaction, row: Outgoing) -> Payload:
     return DelegateReq(state.id, taskdoc, sign_request(core.identity, taskdoc), core.identity.kel, files)
 
 
+async def upload_review(core: Core, hub: HubClient, row: Outgoing) -> None:
+    state = core.require(row.interaction_id)
+    signed = core.under_current_key(state, core.store.evidence(state.id))
+    try:
+        await hub.upload_review(
+            receipt=signed.receipt, review=signed.review, request=signed.request, result=signed.result
+        )
+    except HubRefused:
+        # The answer to an earlier try may have been lost, and a hub takes each review only once.
+        with suppress(HubRefused):
+            reviews = (await hub.agent(state.peer))["reviews"]
+            if (state.id, core.aid) in (
+                (each.get("interaction_id"), each.get("reviewer_aid")) for each in reviews
+            ):
+                return
+        raise
+
+
 def taken(core: Core, row: Outgoing) -> None:
     with core.store.transaction():
         core.store.dequeue(row)
@@ -44,19 +67,31 @@ def taken(core: Core, row: Outgoing) -> None:
                 "request_cid": state.request_cid,
             }
             core.ledger.append("anet.delegation.sent", payload)
+        elif row.kind in _REFUSED:
+            _note_refusal(core, row, "")
 
 
-def give_up(core: Core, row: Outgoing, reason: str) -> None:
-    """It can never be sent. Say so where the user looks, and let the messages behind it pass."""
+def give_up(core: Core, row: Outgoing, reason: str) -> list[Outgoing]:
+    """Take out a row that can never be sent, say so where the user looks, and return all that is lost."""
     with core.store.transaction():
         state = core.require(row.interaction_id)
-        for lost in core.store.queued(state.id) if row.kind == "delegate" else [row]:
-            core.store.dequeue(lost)
-            core.store.mark_undelivered(state.id, lost.number, reason)
+        lost = core.store.queued(state.id) if row.kind == "delegate" else [row]
+        for each in lost:
+            core.store.dequeue(each)
+            core.store.mark_undelivered(state.id, each.number, reason)
         if row.kind == "delegate":
             core.apply(state, machine.Failed(f"the task was not delivered: {reason}"))
-        elif row.kind == "message":
-            core.save(state)
+        elif row.kind in _REFUSED:
+            _note_refusal(core, row, reason)
         else:
-            warning = f"the {'result' if state.role == 'inbound' else 'review'} was not delivered: {reason}"
-            core.save(state._replace(warnings=f"{state.warnings}\n{warning}".strip()))
+            core.save(state)
+    return lost
+
+
+def _note_refusal(core: Core, row: Outgoing, reason: str) -> None:
+    """Replace the warning about this kind of row; without a reason, remove it."""
+    state, start = core.require(row.interaction_id), _REFUSED[row.kind]
+    lines = [line for line in state.warnings.splitlines() if not line.startswith(start)]
+    warnings = "\n".join([*lines, f"{start}: {reason}"] if reason else lines)
+    if warnings != state.warnings:
+        core.save(state._replace(warnings=warnings))

@@ -9,7 +9,7 @@ from ..hub.wire import now_ms
 from .store import Store
 
 # A peer sends the same history with every message.
-_replay = lru_cache(maxsize=256)(verify_kel)
+_replay = lru_cache(maxsize=64)(verify_kel)
 
 
 class Peers:

@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
-import sqlite3
 from contextlib import suppress
 from time import monotonic
 from typing import NamedTuple
 
-from ..database import explain
+from anet_evidence import VerificationError
+
 from ..hub import wire
 from ..hub.client import HubClient, HubError, HubRefused
 from . import outgoing
@@ -15,23 +15,22 @@ from .core import Core
 from .errors import NodeError
 from .feed import Change
 from .model import Outgoing
+from .trouble import backoff, reported
 
 log = logging.getLogger(__name__)
 
 _BATCH_ROWS = 128
 _BATCH_BYTES = 512 * 1024
 _COMMAND_PATIENCE_SECONDS = 5
-_LONGEST_HOLD_SECONDS = 300
-# About four minutes: after a hub has lost its data, its agents need a moment to register again.
-_TRIES_BEFORE_GIVING_UP = 12
-
-
-def backoff(failures: int, longest: float = 5) -> float:
-    return min(0.05 * 2.0 ** min(failures, 20), longest)
+_HOLD_SECONDS = 5
+_HOLD_AFTER_REFUSAL_SECONDS = 300
+# About three minutes: after a hub has lost its data, its agents need a moment to register again.
+_TRIES_BEFORE_GIVING_UP = 11
 
 
 class Hold(NamedTuple):
     reason: str
+    status: int | None
     failures: int
     until: float
 
@@ -62,7 +61,7 @@ class Sender:
         self._commands.setdefault(row, []).append(answered)
         try:
             await self._core.store.durable()
-            if self._held:
+            if self._held:  # a person is waiting, so try again now
                 self._release(row.interaction_id)
             self._urgent.set()
             self.wake()
@@ -84,15 +83,18 @@ class Sender:
             try:
                 # While the hub is away, one row is enough to find out whether it is back.
                 sent_some = await self._send_round(hub, 1 if failures else _BATCH_ROWS)
-            except (HubError, sqlite3.Error) as error:
-                self._report_trouble(explain(error) if isinstance(error, sqlite3.Error) else str(error))
+            except Exception as error:
+                self._trouble = reported("cannot send yet", error, self._trouble)
+                for row in self._commands:
+                    self._answer(row, self._trouble)
                 failures += 1
-                await _until_set(self._urgent, backoff(failures))
+                await _until_set(self._urgent, backoff(failures, _HOLD_SECONDS / 2))
                 continue
-            failures, self._trouble = 0, ""
-            if not sent_some:
+            if sent_some:
+                failures, self._trouble = 0, ""
+            else:
                 due = min((hold.until for hold in self._held.values()), default=None)
-                await _until_set(self._work, None if due is None else max(due - monotonic(), 0.05))
+                await _until_set(self._work, None if due is None else due - monotonic())
 
     async def _send_round(self, hub: HubClient, limit: int) -> bool:
         store, now = self._core.store, monotonic()
@@ -100,101 +102,79 @@ class Sender:
         rows = store.sendable(limit, [seq for seq, hold in self._held.items() if hold.until > now])
         if not rows:
             return False
-        outcomes: dict[Outgoing, Exception | None] = {}
         if rows[0].kind == "upload":
-            outcomes[rows[0]] = await self._upload(hub, rows[0])
+            outcomes = {rows[0]: await self._upload(hub, rows[0])}
         else:
-            batch = self._render([row for row in rows if row.kind != "upload"], outcomes)
-            outcomes.update(zip(batch, await hub.send_all(list(batch.values())), strict=True))
+            batch = self._render([row for row in rows if row.kind != "upload"])
+            outcomes = dict(zip(batch, await hub.send_all(list(batch.values())), strict=True))
         away = None
         for row, error in outcomes.items():
-            if isinstance(error, HubError) and not error.status:
-                away = error
-            else:
-                self._settle(row, error)
+            if error is None:
+                self._taken(row)
+            elif error.status or not away:
+                # Without an answer only the first row is held, in case it is what breaks the connection.
+                self._failed(row, error)
+                away = away or (None if error.status else error)
         store.commit()
         if away:
             raise away
         return True
 
-    def _render(
-        self, rows: list[Outgoing], outcomes: dict[Outgoing, Exception | None]
-    ) -> dict[Outgoing, wire.Outgoing]:
+    def _render(self, rows: list[Outgoing]) -> dict[Outgoing, wire.Outgoing]:
         batch, size = {}, 0
         for row in rows:
             try:
                 batch[row] = outgoing.render(self._core, row)
-            except OSError as error:
-                outcomes[row] = error
+            except (OSError, VerificationError) as error:
+                self._failed(row, error)
                 continue
             if (size := size + len(batch[row].payload)) > _BATCH_BYTES:
                 break
         return batch
 
     async def _upload(self, hub: HubClient, row: Outgoing) -> HubError | None:
-        state = self._core.require(row.interaction_id)
-        signed = self._core.under_current_key(state, self._core.store.evidence(state.id))
         try:
-            await hub.upload_review(
-                receipt=signed.receipt, review=signed.review, request=signed.request, result=signed.result
-            )
-        except HubRefused as refusal:
-            # The answer to an earlier try may have been lost, and a hub takes each review only once.
-            with suppress(HubRefused):
-                for review in (await hub.agent(state.peer))["reviews"]:
-                    if (review.get("interaction_id"), review.get("reviewer_aid")) == (
-                        state.id,
-                        self._core.aid,
-                    ):
-                        return None
-            return refusal
+            await outgoing.upload_review(self._core, hub, row)
         except HubError as error:
             return error
         return None
 
-    def _settle(self, row: Outgoing, error: Exception | None) -> None:
-        before = self._held.pop(row.seq, None)
-        failures = before.failures + 1 if before else 1
-        if error is None:
-            outgoing.taken(self._core, row)
-            self._answer(row, "")
-            if before or self._trouble:
-                self._core.feed.announce(Change("interaction", row.interaction_id))
-        elif self._is_final(row, error, failures):
-            log.warning("gave up sending a %s of %r: %s", row.kind, row.interaction_id, error)
-            behind = self._core.store.queued(row.interaction_id) if row.kind == "delegate" else [row]
-            outgoing.give_up(self._core, row, str(error))
-            for lost in behind:
-                self._answer(lost, NodeError(f"not sent: {error}", 502))
-        else:
-            longest = _LONGEST_HOLD_SECONDS if isinstance(error, HubRefused) else 10
-            pause = max(backoff(failures, longest), getattr(error, "retry_after", 0))
-            self._held[row.seq] = Hold(str(error), failures, monotonic() + pause)
-            for waiting in self._core.store.queued(row.interaction_id):
-                self._answer(waiting, str(error))
-            if not before:
-                log.warning("a %s of %r must wait: %s", row.kind, row.interaction_id, error)
-                self._core.feed.announce(Change("interaction", row.interaction_id))
+    def _taken(self, row: Outgoing) -> None:
+        outgoing.taken(self._core, row)
+        self._answer(row, "")
+        if self._held.pop(row.seq, None) or self._trouble:
+            self._core.feed.announce(Change("interaction", row.interaction_id))
 
-    def _is_final(self, row: Outgoing, error: Exception, failures: int) -> bool:
-        if not isinstance(error, HubError):  # an attachment's stored copy cannot be read
+    def _failed(self, row: Outgoing, error: Exception) -> None:
+        status = error.status if isinstance(error, HubError) else None
+        before = self._held.pop(row.seq, None)
+        failures = before.failures + 1 if before and before.status == status else 1
+        if self._is_final(row, status, failures):
+            log.warning("gave up sending a %s of %r: %s", row.kind, row.interaction_id, error)
+            for lost in outgoing.give_up(self._core, row, str(error)):
+                self._answer(lost, NodeError(f"not sent: {error}", 502))
+            return
+        longest = _HOLD_AFTER_REFUSAL_SECONDS if isinstance(error, HubRefused) else _HOLD_SECONDS
+        pause = max(backoff(failures + 1, longest), getattr(error, "retry_after", 0))
+        self._held[row.seq] = Hold(str(error), status, failures, monotonic() + pause)
+        for waiting in self._core.store.queued(row.interaction_id):
+            self._answer(waiting, str(error))
+        if failures == 1:
+            log.warning("a %s of %r must wait: %s", row.kind, row.interaction_id, error)
+            self._core.feed.announce(Change("interaction", row.interaction_id))
+
+    def _is_final(self, row: Outgoing, status: int | None, failures: int) -> bool:
+        if status is None:  # our stored copy of it is damaged or gone
             return failures >= _TRIES_BEFORE_GIVING_UP
-        if error.status == 404 and row.kind in ("delegate", "review"):
+        if status == 404 and row.kind in ("delegate", "review"):
             # A command that still waits can simply fail, and its user corrects the AID.
             return row in self._commands or failures >= _TRIES_BEFORE_GIVING_UP
-        return error.status in (400, 413)
+        return status in (400, 409, 413)
 
     def _release(self, interaction_id: str) -> None:
         for row in self._core.store.queued(interaction_id):
             if row.seq in self._held:
                 self._held[row.seq] = self._held[row.seq]._replace(until=0)
-
-    def _report_trouble(self, reason: str) -> None:
-        if reason != self._trouble:
-            log.warning("cannot send yet: %s", reason)
-        self._trouble = reason
-        for row in self._commands:
-            self._answer(row, reason)
 
     def _answer(self, row: Outgoing, outcome: str | NodeError) -> None:
         for answered in self._commands.get(row, ()):

@@ -18,6 +18,7 @@ from .schema import MIGRATIONS
 
 log = logging.getLogger(__name__)
 
+_RECENT_ROWS, _RECENT_CHARACTERS = 1000, 4096
 _COLUMNS = ", ".join(Interaction._fields)
 _FIRST_CHANGING = Interaction._fields.index("updated_at")
 _ASSIGNMENTS = ", ".join(f"{name} = ?" for name in Interaction._fields[_FIRST_CHANGING:])
@@ -31,6 +32,7 @@ class Store:
             raise NodeError(str(error)) from None
         self._waiting: list[asyncio.Future[None]] = []
         self._after_commit: dict[Callable[[], None], None] = {}
+        self._recent: dict[str, Interaction] = {}  # each step reads its row several times
 
     def close(self) -> None:
         self._commit_group()
@@ -53,8 +55,11 @@ class Store:
         try:
             with database.transaction(self.db):
                 yield self.db
-        except sqlite3.Error as error:
-            if not self.db.in_transaction:  # SQLite has undone the whole group
+        except BaseException as error:
+            self._recent.clear()
+            if (
+                isinstance(error, sqlite3.Error) and not self.db.in_transaction
+            ):  # SQLite has undone the whole group
                 self._end_group(error)
             raise
 
@@ -71,6 +76,7 @@ class Store:
         try:
             self.db.commit()
         except sqlite3.Error as error:
+            self._recent.clear()
             self.db.rollback()
             self._end_group(error)
             raise
@@ -101,7 +107,9 @@ class Store:
     # Interactions
 
     def interaction(self, interaction_id: str) -> Interaction | None:
-        return next(iter(self._interactions("id = ?", interaction_id)), None)
+        if state := self._recent.get(interaction_id):
+            return state
+        return next(map(self._remember, self._interactions("id = ?", interaction_id)), None)
 
     def open_ids(self) -> list[str]:
         rows = self.db.execute(
@@ -132,9 +140,19 @@ class Store:
         self.db.execute("INSERT INTO evidence (interaction, request) VALUES (?, ?)", (state.id, request))
 
     def update(self, state: Interaction) -> None:
+        self._remember(state)
         self.db.execute(
             f"UPDATE interactions SET {_ASSIGNMENTS} WHERE id = ?", (*state[_FIRST_CHANGING:], state.id)
         )
+
+    def _remember(self, state: Interaction) -> Interaction:
+        if len(self._recent) >= _RECENT_ROWS:
+            self._recent.clear()
+        if len(state.goal) + len(state.reason) < _RECENT_CHARACTERS:
+            self._recent[state.id] = state
+        else:
+            self._recent.pop(state.id, None)
+        return state
 
     def _interactions(self, condition: str, *values: Any) -> list[Interaction]:
         rows = self.db.execute(f"SELECT {_COLUMNS} FROM interactions WHERE {condition}", values)
