@@ -58,6 +58,13 @@ async def test_a_timeout_denies(start_hands, model):
         hands.approvals.decide(record["approval"], True, "cli")
 
 
+async def test_a_request_lapses_in_time_to_answer_a_waiting_peer(start_hands, model):
+    hands = await start_hands(hands=GUARDED)
+    model.script(write(), "Nobody agreed.")
+    assert (await hands.run("a", origin="peer", decide_by=now_ms() + 50)).reply.text == "Nobody agreed."
+    assert "timed_out" in tool_results(model)[0]
+
+
 async def test_a_request_survives_a_restart_and_covers_one_call(start_hands, model):
     hands = await start_hands(hands=GUARDED)
     _, request = await held(hands, model, call("memory_store", key="k", value=1), write("one"), write("two"))

@@ -1,10 +1,13 @@
+import re
 from datetime import datetime
 
 import pytest
 
 from anet_cli.hands.config import load_config
 from anet_cli.hands.errors import HandError
+from anet_cli.hands.package import parse_package
 from anet_cli.hands.schedule import next_run, utc
+from tests.support import ROOT
 
 DOCUMENTED = """
 [server]
@@ -88,6 +91,17 @@ def test_an_error_never_quotes_a_value(tmp_path):
     with pytest.raises(HandError, match="apikey") as error:
         load(tmp_path, '[server]\napikey = "hunter2"\napi_key = ["hunter2"]')
     assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize("page", ["hands-config.md", "hands-guards.md", "hands-packages.md"])
+def test_the_examples_in_the_docs_load(tmp_path, page):
+    examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    assert examples
+    for example in examples:
+        if "[hand]" in example:
+            assert parse_package({"HAND.toml": example, "system.md": "Go."}).schedule
+        else:
+            assert load(tmp_path, example.replace("${", "$${")).model_fields_set
 
 
 def test_another_encoding_is_named(tmp_path):

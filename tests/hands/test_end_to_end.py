@@ -98,9 +98,7 @@ def test_a_scheduled_hand_leaves_evidence_and_leaks_nothing(network, tmp_path, m
     bot.say(CHAT, "/report clerk")
     [held] = eventually(lambda: node.call("hand_approvals")["approvals"])
     anet(node, "hand", "approve", held["id"])
-    eventually(
-        lambda: bot.sent[-1].text.count("withheld") and not node.call("hand_status", name="clerk")["running"]
-    )
+    assert "withheld" in eventually(lambda: bot.find(f"finished: run {held['run']}")).text
     assert ["labelled Password" in result for result in tool_results(model)] == [False, True, True, True]
     (evidence := tmp_path / "runs.json").write_text(json.dumps(exported := node.call("export")))
     node.stop()

@@ -80,6 +80,12 @@ def test_a_package_saved_on_windows_is_the_same_package(tmp_path):
     assert parse_package(read_folder(tmp_path)) == parse_package(read_folder(EXAMPLES / "page-watch"))
 
 
+def test_a_misnamed_guardrails_file_is_not_passed_over(tmp_path):
+    (write_hand(tmp_path, "a") / "Guardrails.json.txt").write_text("{}")
+    with pytest.raises(HandError, match=r"must be named guardrails\.json"):
+        read_folder(tmp_path / "packages" / "a")
+
+
 @pytest.mark.parametrize(
     ("in_toml", "in_json", "expected"),
     [

@@ -5,6 +5,7 @@ import pytest
 
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.models import complexity
+from anet_cli.node.errors import NodeError
 from anet_evidence import Policy, verify_ledger, verify_receipt
 from tests.hands.helpers import digest, llm_config, records, tool_results, tools
 from tests.model_server import ERROR_TEXT, Failure, Gate, ModelServer, call
@@ -81,7 +82,7 @@ async def test_the_model_hears_of_its_mistakes_and_goes_on(start_hands, model):
         each["function"]["arguments"] = text
     model.script([*broken, call("memory_recall", kee="k"), call("a secret name")], "Sorry \ud800.")
     run = await hands.run("a")
-    assert (run.ok, run.reply.text) == (True, "Sorry ?.")
+    assert (run.ok, run.reply.text) == (True, "Sorry \ufffd.")
     *unparsed, misspelt, unknown = tool_results(model)
     assert unparsed == ["error: the arguments must be a JSON object"] * 4
     assert "key: Field required; kee: unknown key" in misspelt and "no such tool" in unknown
@@ -137,6 +138,17 @@ async def test_a_run_cut_short_by_a_shutdown_is_signed_and_not_repeated(start_ha
     assert run["outcome"] == json.loads(record["result"])["status"] == "interrupted"
     assert [each["outcome"] for each in records(hands.node.directory, "model_call")] == ["interrupted"]
     assert len(model.requests) == 1
+
+
+async def test_nothing_is_done_that_the_store_cannot_record(start_hands, model):
+    hands = await start_hands(hands={"a": ""})
+    db = hands.node.store.db
+    db.execute("PRAGMA max_page_count = 1")  # SQLite's own way to be out of room
+    with pytest.raises(NodeError, match="cannot use the store"):
+        await hands.node.call("hand_run", {"name": "a", "message": "x" * 100_000})
+    assert not model.requests and not records(hands.node.directory, "run_started")
+    db.execute("PRAGMA max_page_count = 1000000")
+    assert (await hands.run("a")).ok
 
 
 async def test_runs_at_once_and_runs_kept_are_bounded(start_hands, model, monkeypatch):

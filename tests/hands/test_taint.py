@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from anet_cli.hands.taint import Label, Sink
+from anet_cli.hands.taint import Guard, Label, Sink
+from anet_cli.hands.tools import RunContext
 from tests.hands.helpers import mcp_config, tool_results, tools, website
 from tests.model_server import call
 
@@ -78,6 +79,16 @@ async def test_storing_and_restarting_wash_nothing_off(start, model, put, reader
     await hands.run("a")
     hands = await start()
     assert (await hands.run(reader)).reply.labels == {Label.CONFIDENTIAL}
+
+
+@pytest.mark.parametrize("pattern", ["private", "./private/", "*/KEY", "FOLDER/private/*", "priv", "key"])
+def test_ways_to_write_a_file_pattern(tmp_path, pattern):
+    (tmp_path / "private").mkdir()
+    (tmp_path / "private" / "key").touch()
+    rules = {pattern.replace("FOLDER", str(tmp_path)): Label.PASSWORD}
+    context = RunContext("a", tmp_path, Guard(), {}, print, file_labels=rules)
+    context.read_file("private/key")
+    assert bool(context.labels) == (pattern not in ("priv", "key"))
 
 
 async def test_a_link_to_a_labelled_file_and_a_labelled_metric(start, model):

@@ -17,10 +17,11 @@ from anet_cli.hands.errors import HandError, Refused, ToolError
 from anet_cli.hands.grants import granted, matches
 from anet_cli.hands.models import Models
 from anet_cli.hands.package import Package
-from anet_cli.hands.store import HandStore, Progress, clean, digest
+from anet_cli.hands.store import HandStore, Progress, digest
 from anet_cli.hands.taint import Tainted
 from anet_cli.hands.tools import RunContext, Tool
 from anet_cli.node.node import Node
+from anet_cli.node.text import mended
 
 MAX_CALLS_PER_TURN = 32
 MAX_RESULT_CHARACTERS = 50_000
@@ -59,7 +60,7 @@ class Loop:
             if not run.calls:
                 if not completion.text:
                     raise HandError("the model gave an empty answer")
-                return clean(completion.text)
+                return mended(completion.text)
             if run.turns >= self.package.max_iterations:
                 raise HandError(f"no answer after {run.turns} model calls")
             if len(run.calls) > MAX_CALLS_PER_TURN:
@@ -102,7 +103,7 @@ class Loop:
         run, context = self.run, self.context
         tool = self.tools.get(name)
         # The ledger holds names in the clear, and a name that the model made up could say anything.
-        step = ["tool_call", name if tool else "", clean(written)]
+        step = ["tool_call", name if tool else "", mended(written)]
         try:
             if tool is None:
                 raise ToolError(f"there is no such tool; you have: {', '.join(self.tools)}")
@@ -119,7 +120,7 @@ class Loop:
                 context.labels |= labels
         except ToolError as error:
             output, outcome = f"error: {error}", "refused" if isinstance(error, Refused) else "error"
-        output = context.guard.mask(context.absorb(Tainted(clean(output))))
+        output = context.guard.mask(context.absorb(Tainted(mended(output))))
         if len(output) > MAX_RESULT_CHARACTERS:
             output = f"{output[:MAX_RESULT_CHARACTERS]}\n[cut off here; there were {len(output)} characters]"
         run.messages.append({"role": "tool", "tool_call_id": call_id, "content": output})

@@ -1,6 +1,7 @@
 """A hand's folder, in either of OpenFang's layouts, read into one Package."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -74,6 +75,9 @@ def read_folder(folder: Path) -> dict[str, str]:
         folder = folder.parent
     if not (folder / FILES[0]).exists():
         raise HandError(f"{folder} has no HAND.toml; give the folder of a hand")
+    for file in folder.iterdir():
+        if re.fullmatch(r"guardrails?\.(json|toml)(\.txt)?", file.name.lower()) and file.name not in FILES:
+            raise HandError(f"{file} would not be read; the file must be named guardrails.json")
     return {name: read_text(folder / name) for name in FILES if (folder / name).exists()}
 
 

@@ -14,11 +14,12 @@ from anet_cli.hands.events import Event, Outcome, Run
 from anet_cli.hands.loop import Loop, record_step
 from anet_cli.hands.models import Models
 from anet_cli.hands.package import Package
-from anet_cli.hands.store import HandStore, Marks, Progress, Values, clean, digest
+from anet_cli.hands.store import HandStore, Marks, Progress, Values, digest
 from anet_cli.hands.taint import Guard, Label, Sink, Tainted
 from anet_cli.hands.toolbox import Toolbox
 from anet_cli.hands.tools import RunContext
 from anet_cli.node.node import Node
+from anet_cli.node.text import mended
 
 MAX_RUNS_AT_ONCE = 16  # per hand
 _DAEMON_STOPPED = "the daemon stopped during the run"
@@ -127,7 +128,7 @@ class Runs:
             raise HandError(f"cannot create the hand's folder: {error.strerror}") from None
 
         def record(kind: str, name: str, given: str, output: str, outcome: str) -> None:
-            record_step(self._node, run, kind, name, digest(clean(given)), clean(output), outcome)
+            record_step(self._node, run, kind, name, digest(mended(given)), mended(output), outcome)
 
         context = RunContext(
             run.hand,
@@ -149,7 +150,7 @@ class Runs:
 
     def _finish(self, run: Progress, outcome: Outcome, reply: str) -> Run:
         node = self._node
-        run.outcome, run.reply = outcome, self.guard.mask(clean(reply))
+        run.outcome, run.reply = outcome, self.guard.mask(mended(reply))
         # Why a run failed is told in our words, not the model's, so it carries no labels.
         text = Tainted(run.reply, frozenset(map(Label, run.labels if outcome == "ok" else ())))
         with node.store.transaction():

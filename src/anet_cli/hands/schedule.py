@@ -7,6 +7,8 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator
 
+from anet_evidence import format_time
+
 
 def next_run(schedule: str, timezone: str, after: int) -> int:
     """The first time on the schedule that is later than `after`; both are Unix milliseconds."""
@@ -17,7 +19,7 @@ def next_run(schedule: str, timezone: str, after: int) -> int:
 
 
 def utc(at: int | None) -> str | None:
-    return None if at is None else datetime.fromtimestamp(at // 1000, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return None if at is None else format_time(at)
 
 
 def check_schedule(schedule: str) -> str:

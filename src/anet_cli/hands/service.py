@@ -18,10 +18,11 @@ from anet_cli.hands.models import complexity, text_of
 from anet_cli.hands.package import Package, parse_package, read_folder
 from anet_cli.hands.runs import Runs
 from anet_cli.hands.schedule import next_run, utc
-from anet_cli.hands.store import HandRow, HandStore, Progress, State, Values, clean
+from anet_cli.hands.store import HandRow, HandStore, Progress, State, Values
 from anet_cli.hands.taint import Sink, Tainted
 from anet_cli.hub.wire import now_ms
 from anet_cli.node.node import Node
+from anet_cli.node.text import mended
 
 MAX_FAILURES = 5
 CLOCK_CHECK_SECONDS = 15  # timers do not notice a suspended machine or a corrected clock
@@ -169,10 +170,10 @@ class Hands:
         self._check_enabled(name)
         at, prompt = now_ms(), package.prompt(self.config.hand(name).settings | json.loads(row.settings))
         messages = messages or [{"role": "user", "content": DEFAULT_GOAL}]
-        score = complexity(prompt, clean(text_of(messages)), len(package.tools))
+        score = complexity(prompt, mended(text_of(messages)), len(package.tools))
         system = f"{prompt}\n\n---\n\nThe time is {utc(at)}." + f" {FOR_PEERS}" * (origin == "peer")
         opening = [{"role": "system", "content": system}, *messages]
-        goal = clean(text_of(messages[-1:])).strip() or DEFAULT_GOAL
+        goal = mended(text_of(messages[-1:])).strip() or DEFAULT_GOAL
         run_id = f"run_{secrets.token_hex(16)}"
         run = Progress(
             run_id, name, package.digest, origin, goal, opening, at, score, conversation, decide_by

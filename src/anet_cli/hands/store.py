@@ -83,11 +83,6 @@ def digest(text: str) -> str:
     return cid(text.encode(), raw=True)
 
 
-def clean(text: str) -> str:
-    """JSON can carry half a surrogate pair, which nothing else can."""
-    return text.encode(errors="replace").decode()
-
-
 def labelled(text: str, labels: str) -> Tainted:
     return Tainted(text, frozenset(map(Label, labels.split())))
 

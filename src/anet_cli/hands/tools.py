@@ -95,15 +95,8 @@ class RunContext:
             if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
                 raise ToolError(f"{path} is not a regular file of at most 1 MiB")
             text = (self.folder / name).read_text(encoding="utf-8-sig")
-        # Case is ignored because some file systems ignore it.
-        names = {name.casefold(), os.path.normpath(path).casefold()}
-        labels = {
-            label
-            for pattern, label in self.file_labels.items()
-            if any(matches(pattern.casefold(), spelling) for spelling in names)
-        }
         self.inherit(self._place(name))
-        return self.absorb(Tainted(text, frozenset(labels)))
+        return self.absorb(Tainted(text, self._configured_labels(path) | self._configured_labels(name)))
 
     def write_file(self, path: str, content: str) -> None:
         """A new file is private to the user; an existing one keeps its mode."""
@@ -147,6 +140,21 @@ class RunContext:
 
     def inherit(self, place: str) -> None:
         self.absorb(self.marks.get(place) or Tainted(""))
+
+    def _configured_labels(self, path: str) -> frozenset[Label]:
+        """A pattern may name the file or a folder above it. Case is ignored, as some file systems do."""
+
+        def absolute(name: str) -> str:
+            return os.path.normpath(self.folder.resolve() / name).casefold()
+
+        file = Path(absolute(path))
+        return frozenset(
+            label
+            for pattern, label in self.file_labels.items()
+            if any(
+                matches(absolute(os.path.expanduser(pattern)), str(each)) for each in (file, *file.parents)
+            )
+        )
 
     def _place(self, name: str | Path) -> str:
         return (self.folder.resolve() / name).as_uri().casefold()
