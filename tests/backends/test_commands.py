@@ -21,9 +21,11 @@ def succeeds(daemon, *arguments, **options):
 
 def test_a_delegation_reaches_a_verified_receipt_through_two_crashes(network, model, tmp_path):
     alice, bob = network.node("alice"), network.node("bob")
-    (tmp_path / "key.txt").write_bytes(f"\ufeff{KEY}\r\n".encode())
     model.key = KEY
     flags = "--api-base", model.url, "--model", "m", "--api-key", f"@{tmp_path / 'key.txt'}"
+    (tmp_path / "key.txt").touch()
+    assert "must hold the key" in bob.run("autoreply", "set", *flags).stderr
+    (tmp_path / "key.txt").write_bytes(f"\ufeff{KEY}\r\n".encode())
     assert KEY not in succeeds(bob, "autoreply", "set", *flags)
     model.script(gate := Gate("lost in the crash"), "the answer")
     ix = alice.call("delegate", provider=bob.aid, goal="question")["interaction_id"]

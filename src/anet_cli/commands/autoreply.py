@@ -1,6 +1,7 @@
 """`anet autoreply`."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
@@ -135,9 +136,9 @@ def absolute(path: str) -> str:
 def _key(text: str) -> str:
     if not text.startswith("@"):
         return text
-    try:
-        return Path(text[1:]).expanduser().read_text(encoding="utf-8-sig")
-    except UnicodeError:
+    key = Path(text[1:]).expanduser().read_text(encoding="utf-8-sig", errors="replace").strip()
+    if not re.fullmatch("[ -~]+", key):
         raise typer.BadParameter(
-            f"{text[1:]} is not UTF-8; save it as that", param_hint="--api-key"
-        ) from None
+            f"{text[1:]} must hold the key on one line, as UTF-8", param_hint="--api-key"
+        )
+    return key

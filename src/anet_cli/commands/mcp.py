@@ -1,5 +1,6 @@
 """`anet mcp`."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -28,6 +29,7 @@ def mcp(
             print(
                 "Waiting for an MCP client on stdin; your client should start this itself.", file=sys.stderr
             )
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # the SDK would first wait for another line on stdin
         build(selected).run()
         return
 
