@@ -4,13 +4,14 @@ from importlib.util import find_spec
 
 from ..backends.autoreply import AutoReply
 from ..backends.capabilities import Capabilities
+from ..console.server import console
 from ..node.daemon import Extension
 
 
 def extensions() -> list[Extension]:
     if not find_spec("anet_cli.hands"):
-        return [Capabilities(), AutoReply()]
+        return [Capabilities(), AutoReply(), console]
     from ..hands.extension import HandsExtension
 
     hands = HandsExtension()
-    return [Capabilities(), hands, AutoReply(more_backends={"hand": hands.backend})]
+    return [Capabilities(), hands, AutoReply(more_backends={"hand": hands.backend}), console]

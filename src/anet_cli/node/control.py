@@ -103,7 +103,7 @@ async def serving(node: Node, listener: socket.socket) -> AsyncIterator[None]:
             raise NodeError(
                 "the token is missing or wrong; if control_token.txt changed, restart the daemon", 401
             )
-        name, arguments = request.match_info["command"], await _arguments(request)
+        name, arguments = request.match_info["command"], await read_arguments(request)
         try:
             async with asyncio.timeout(None) as deadline:
                 under_way.add(deadline)
@@ -133,7 +133,7 @@ async def serving(node: Node, listener: socket.socket) -> AsyncIterator[None]:
         await runner.cleanup()
 
 
-async def _arguments(request: web.Request) -> dict[str, object]:
+async def read_arguments(request: web.Request) -> dict[str, object]:
     try:
         arguments = json.loads(await request.read() or b"{}")
     except web.HTTPRequestEntityTooLarge:
