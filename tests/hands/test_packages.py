@@ -99,7 +99,7 @@ def test_a_misnamed_guardrails_file_is_not_passed_over(tmp_path):
 def test_the_strictest_guardrail_wins(manifest, in_toml, in_json, expected):
     manifest += f'[guardrails]\nfile_write = "{in_toml}"'
     package = parse_package(MINIMAL | {"HAND.toml": manifest, "guardrails.json": in_json})
-    assert package.rule("any", frozenset({"file_write"})) == expected
+    assert package.rule({"any", "file_write"}) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import json
 
@@ -7,6 +8,7 @@ from anet_cli.hands.taint import Guard, Label, Sink
 from anet_cli.hands.tools import RunContext
 from tests.hands.helpers import mcp_config, tool_results, tools, website
 from tests.model_server import call
+from tests.network import until
 
 SECRET = "swordfish-0042"
 DISGUISED = base64.b64encode(SECRET.encode()).decode()
@@ -120,6 +122,16 @@ async def test_a_label_is_released_to_one_sink_only(start, model):
     model.script(call("file_read", **READ), call("web_fetch", url=start.site.url), "42")
     run = await hands.run("a")
     assert hands.guard.shown(run.reply, Sink.CHAT) == "42" and start.site.seen == []
+
+
+async def test_rules_about_an_mcp_tool_hold_under_its_alias(start, model):
+    rules = '[taint.tools]\n"mcp_my*" = "Financial"\n[approval]\nrequire_approval = ["mcp_my*"]\n'
+    hands = await start(rules + mcp_config('aliases = { sum = "Add-Up" }'), tools("sum"))
+    model.script(call("sum", a=1, b=2), "3")
+    run = asyncio.create_task(hands.run("a"))
+    [request] = await until(hands.approvals.pending)
+    hands.approvals.decide(request.id, True, "cli")
+    assert (await run).reply.labels == {Label.FINANCIAL}
 
 
 async def test_an_mcp_server_is_a_sink_unless_trusted_and_then_keeps_the_label(start, model):

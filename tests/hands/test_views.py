@@ -1,8 +1,10 @@
 import asyncio
+import sys
 
 import pytest
 
 from anet_cli.commands.app import run
+from anet_cli.hands.errors import HandError
 from tests.hands.helpers import tools
 from tests.model_server import call
 from tests.network import until
@@ -46,3 +48,10 @@ async def test_the_words_of_packages_and_models_stay_text(start_hands, model, te
         assert "odd" in screen and screen.replace("\n", "").isprintable()
     assert request.id in screens[0] and f"anet verify {request.run}" in screens[1]
     assert "mispelt" in screens[2] and "RUNNING" in screens[3]
+
+
+async def test_without_the_extra_the_daemon_and_the_commands_say_so(start_hands, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "wasmtime", None)
+    with pytest.raises(HandError, match=r"there is a hands\.toml, but hands need their extra"):
+        await start_hands()
+    assert run(["hand", "list"]) == 1 and "pip install '.[hands]'" in capsys.readouterr().err

@@ -11,7 +11,7 @@ import typer
 
 from anet_cli.commands import layout
 from anet_cli.commands.shared import Answer, call, directory, show, suggest, warn
-from anet_cli.hands import FILE_NAME
+from anet_cli.hands import FILE_NAME, NEEDS_EXTRA, has_extra
 from anet_cli.hands.errors import HandError
 from anet_cli.node.home import write_private
 
@@ -21,6 +21,12 @@ app = typer.Typer(help="Run packaged agents whose every run is signed.", rich_ma
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The hand's name.")]
 Request = Annotated[str, typer.Argument(metavar="ID", help="As `anet hand approvals` shows it.")]
+
+
+@app.callback()
+def _require_extra() -> None:
+    if not has_extra():
+        raise HandError(NEEDS_EXTRA)
 
 
 @app.command()

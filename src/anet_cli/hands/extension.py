@@ -2,12 +2,11 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from anet_cli.backends.base import Backend, BackendError
 from anet_cli.backends.settings import Settings
-from anet_cli.hands import FILE_NAME, NEEDS_EXTRA
+from anet_cli.hands import FILE_NAME, NEEDS_EXTRA, has_extra
 from anet_cli.hands.errors import HandError
 from anet_cli.node.node import Node
 
@@ -21,7 +20,7 @@ class HandsExtension:
     @asynccontextmanager
     async def __call__(self, node: Node) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
-            if all(map(find_spec, ("cronsim", "mcp", "wasmtime"))):
+            if has_extra():
                 self.hands = await _start(node, stack)
             elif (node.directory.path / FILE_NAME).exists():
                 raise HandError(f"there is a {FILE_NAME}, but {NEEDS_EXTRA}")

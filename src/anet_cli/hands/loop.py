@@ -15,6 +15,7 @@ from anet_cli.hands.approvals import Approvals
 from anet_cli.hands.config import Config
 from anet_cli.hands.errors import HandError, Refused, ToolError
 from anet_cli.hands.grants import granted, matches
+from anet_cli.hands.mcp_tools import names_of
 from anet_cli.hands.models import Models
 from anet_cli.hands.package import Package
 from anet_cli.hands.store import HandStore, Progress, digest
@@ -112,8 +113,11 @@ class Loop:
             step[2] = json.dumps(arguments, ensure_ascii=False)
             await self._pass_guardrails(tool, step[2])
             await self._begin(*step)
-            sources = self.config.taint.tools.items()
-            labels = frozenset(label for pattern, label in sources if matches(pattern, name))
+            labels = frozenset(
+                label
+                for pattern, label in self.config.taint.tools.items()
+                if any(matches(pattern, alias) for alias in names_of(tool))
+            )
             try:
                 output, outcome = await _invoke(tool, arguments, context), "ok"
             finally:
@@ -128,13 +132,11 @@ class Loop:
         self._end(output, outcome)
 
     async def _pass_guardrails(self, tool: Tool, arguments: str) -> None:
-        run = self.run
-        rule = self.package.rule(tool.name, tool.operations)
+        run, keys = self.run, {*names_of(tool), *tool.operations}
+        rule = self.package.rule(keys)
         if rule == "deny":
             raise Refused("this hand's guardrails forbid the call")
-        held = any(
-            granted(self.config.approval.require_approval, key) for key in (tool.name, *tool.operations)
-        )
+        held = any(granted(self.config.approval.require_approval, key) for key in keys)
         if not run.approval and (held or rule == "require_approval"):
             with self.node.store.transaction():
                 approval = self.approvals.request(run, tool.name, Tainted(arguments, self.context.labels))

@@ -112,17 +112,17 @@ class McpServer:
         while page.next_cursor:
             page = await client.list_tools(cursor=page.next_cursor)
             listed += page.tools
-        by_name = {tool.name: tool for tool in listed}
-        names = {
-            re.sub(r"[^a-z0-9_]", "_", mcp_name(self.name, name))[:MAX_TOOL_NAME]: name for name in by_name
-        }
-        names |= self.config.aliases
-        return [McpTool(self, ours, by_name[theirs]) for ours, theirs in names.items() if theirs in by_name]
+        tools: list[Tool] = []
+        for tool in listed:
+            names = [alias for alias, target in self.config.aliases.items() if target == tool.name]
+            names.append(re.sub(r"[^a-z0-9_]", "_", mcp_name(self.name, tool.name))[:MAX_TOOL_NAME])
+            tools += (McpTool(self, name, names, tool) for name in names)
+        return tools
 
 
 class McpTool:
-    def __init__(self, server: McpServer, name: str, listed: "mcp.types.Tool") -> None:
-        self._server, self._listed_name = server, listed.name
+    def __init__(self, server: McpServer, name: str, names: list[str], listed: "mcp.types.Tool") -> None:
+        self._server, self._listed_name, self.names = server, listed.name, names
         self.name, self.description, self.parameters = name, listed.description or "", listed.input_schema
         operations = server.config.operations
         self.operations = OPERATIONS if operations is None else frozenset[str](operations)
@@ -141,6 +141,11 @@ class McpTool:
         if result.is_error:
             raise ToolError(output)
         return output
+
+
+def names_of(tool: Tool) -> list[str]:
+    """A rule about a tool holds under each of its aliases."""
+    return tool.names if isinstance(tool, McpTool) else [tool.name]
 
 
 def _text_of(block: "mcp.types.ContentBlock") -> str:

@@ -47,9 +47,9 @@ class Package:
     max_tokens: int | None = None
     max_iterations: int = DEFAULT_ITERATIONS
 
-    def rule(self, tool: str, operations: frozenset[str]) -> Rule:
-        """The strictest of the rules that apply, whichever file they are in."""
-        rules = {rule for key, rule in self.guardrails if key in operations or key == tool}
+    def rule(self, keys: set[str]) -> Rule:
+        """The strictest of the rules on a tool's names and operations, whichever file they are in."""
+        rules = {rule for key, rule in self.guardrails if key in keys}
         return "deny" if "deny" in rules else "require_approval" if "require_approval" in rules else "allow"
 
     def prompt(self, values: Mapping[str, Any]) -> str:
