@@ -114,7 +114,10 @@ def review_upload(provider, number):
 def populate(db, agents):
     """A word is in about one profile in forty; of 1,000 capabilities each agent has three."""
     pick = random.Random(agents)
-    words = ["".join(pick.choices("abcdefghijklmnopqrstuvwxyz", k=8)) for _ in range(2000)] + ["translate"]
+    words = ["".join(pick.choices("abcdefghijklmnopqrstuvwxyz", k=8)) for _ in range(2000)] + [
+        "translate",
+        "翻译",
+    ]
     mailboxes = Mailboxes(db, Limits())
     for number in range(agents):
         agent = make_identity(f"agent {number}")
@@ -140,7 +143,15 @@ async def time_routes(url, repeats=30):
         newcomers = [make_identity(f"newcomer {number}") for number in range(repeats)]
         reviews = [msgspec.structs.astuple(review_upload(newcomers[0], -1 - n)) for n in range(repeats)]
         parts = ("receipt", "review", "request", "result")
-        pages = ["/healthz", "/hub/identity", "/stats", "/agents?q=translate", "/agents?q=zq", "/agents"]
+        pages = [
+            "/healthz",
+            "/hub/identity",
+            "/stats",
+            "/agents?q=translate",
+            "/agents?q=翻译",
+            "/agents?q=e",
+            "/agents",
+        ]
         calls = {path: get(path) for path in [*pages, "/agents?cap=area7.skill7", "/agents?cap=area7.*"]} | {
             "/register": lambda n: client.register(newcomers[n], name="new", caps=["a"], card_seq=1),
             "/profile": lambda n: client.set_profile(newcomers[n], summary="text", readme="", pricing=""),

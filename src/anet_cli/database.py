@@ -14,6 +14,8 @@ T = TypeVar("T")
 Migration = str | Callable[[sqlite3.Connection], None]
 
 _BLOB_PIECE = 1 << 20
+_QUIET_TURNS = 3
+_FULL_GROUP = 128
 _NEXT_STEPS = {
     "SQLITE_FULL": "free some disk space",
     "SQLITE_IOERR": "check the disk and its free space",
@@ -139,28 +141,37 @@ class GroupCommit:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self._waiting: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
+        self._waiting: list[tuple[Callable[[], Any], bool, asyncio.Future[Any]]] = []
 
-    def run(self, write: Callable[[], T]) -> asyncio.Future[T]:
+    def run(self, write: Callable[[], T], *, checks_first: bool = False) -> asyncio.Future[T]:
         """Resolves to what `write` returned once that is on disk. If `write` raises, it alone is undone.
 
-        Cancelling the future does not withdraw the write.
+        Cancelling the future does not withdraw the write. `checks_first` saves the savepoint for a write
+        that raises only before it changes anything; should it fail later, its whole group fails.
         """
         loop = asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_soon(self._commit)
+            loop.call_soon(self._gather, 0, 0)
         future: asyncio.Future[T] = loop.create_future()
-        self._waiting.append((write, future))
+        self._waiting.append((write, checks_first, future))
         return future
+
+    def _gather(self, size: int, quiet_turns: int) -> None:
+        """Give requests that have already arrived the few turns of the loop that they need to join."""
+        quiet_turns = quiet_turns + 1 if size == len(self._waiting) else 0
+        if quiet_turns < _QUIET_TURNS and len(self._waiting) < _FULL_GROUP:
+            asyncio.get_running_loop().call_soon(self._gather, len(self._waiting), quiet_turns)
+        else:
+            self._commit()
 
     def _commit(self) -> None:
         group, self._waiting = self._waiting, []
         try:
             with transaction(self._connection):
-                outcomes = [self._attempt(write) for write, _ in group]
+                outcomes = [self._attempt(write, checks_first) for write, checks_first, _ in group]
         except Exception as error:
             outcomes = [(None, error)] * len(group)
-        for (_, future), (value, failure) in zip(group, outcomes, strict=True):
+        for (_, _, future), (value, failure) in zip(group, outcomes, strict=True):
             if future.cancelled():
                 continue
             if failure:
@@ -168,11 +179,15 @@ class GroupCommit:
             else:
                 future.set_result(value)
 
-    def _attempt(self, write: Callable[[], Any]) -> tuple[Any, Exception | None]:
+    def _attempt(self, write: Callable[[], Any], checks_first: bool) -> tuple[Any, Exception | None]:
+        changes = self._connection.total_changes
         try:
+            if checks_first:
+                return write(), None
             with transaction(self._connection):
                 return write(), None
         except Exception as error:
-            if not self._connection.in_transaction:
+            half_done = checks_first and self._connection.total_changes != changes
+            if half_done or not self._connection.in_transaction:
                 raise
             return None, error

@@ -12,7 +12,7 @@ from anet_cli.hub.client import HubClient, Outgoing
 from anet_evidence import verify_kel
 from anet_evidence.signing import Identity
 
-# Members that later Go hubs added, and the hub's own time of arrival, which the proxy saw a little earlier.
+# Members that Go hubs added after these recordings.
 LATER = {"version", "commit", "built_at", "registered", "last_seen", "quiet", "source"}
 
 
@@ -23,7 +23,7 @@ def exchanges(request, interop):
 
 
 def comparable(text):
-    """Members in their order, and numbers as they were written."""
+    """Members in their order, and numbers as written. The proxy saw mail a moment before the hub did."""
 
     def members(pairs):
         kept = [(name, value) for name, value in pairs if name not in LATER]

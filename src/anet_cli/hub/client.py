@@ -117,7 +117,7 @@ class HubClient:
         members = {
             "kel": identity.kel,
             "name": name,
-            "caps": caps or None,
+            "caps": list(caps) if caps else None,
             "guest_messages": guest_messages,
             "card": msgspec.Raw(card),
         }
@@ -164,26 +164,21 @@ class HubClient:
         Nothing overtakes: once a message must wait, so do the later ones to the same recipient.
         """
         outcomes: list[HubError | None] = []
-        while len(outcomes) < len(messages):
-            rest = messages[len(outcomes) :]
-            delayed = {
-                message.to_aid: outcome
-                for message, outcome in zip(messages, outcomes, strict=False)
-                if isinstance(outcome, HubUnavailable)
-            }
-            if rest[0].to_aid in delayed:
-                outcomes.append(delayed[rest[0].to_aid])
-                continue
-            batch = _leading_batch(rest) if self._transport.extended and not delayed else []
+        delayed: dict[str, HubUnavailable] = {}
+        while group := messages[len(outcomes) : len(outcomes) + wire.MAX_BATCH_MESSAGES]:
+            results: list[HubError | None] = [delayed.get(group[0].to_aid)]
             try:
-                if len(batch) > 1:
-                    outcomes += await self._send_batch(batch)
-                else:
-                    await self.send(rest[0])
-                    outcomes.append(None)
+                if self._transport.extended and not delayed and len(batch := _leading_batch(group)) > 1:
+                    results = await self._send_batch(batch)
+                elif group[0].to_aid not in delayed:
+                    await self.send(group[0])
             except HubError as error:
                 # Without a status the hub itself is away, and the others need not wait to learn that.
-                outcomes += [error] * (1 if error.status else len(rest))
+                results = [error] * (1 if error.status else len(messages) - len(outcomes))
+            for message, result in zip(group, results, strict=False):
+                if isinstance(result, HubUnavailable):
+                    delayed[message.to_aid] = result
+            outcomes += results
         return outcomes
 
     async def poll(
@@ -196,7 +191,7 @@ class HubClient:
         """
         members: dict[str, Any] = {"limit": limit}
         if ack and self._transport.extended:
-            members["ack"] = ack
+            members["ack"] = list(ack)
         elif ack:
             await self.ack(identity, ack)
         if wait:
@@ -215,7 +210,7 @@ class HubClient:
         return mailbox.messages or []
 
     async def ack(self, identity: Identity, ids: Sequence[int]) -> int:
-        body = self._signed(identity, "ack", {"ids": ids})
+        body = self._signed(identity, "ack", {"ids": list(ids)})
         return (await self._transport.call("/relay/ack", body, _Acked)).acked
 
     async def _send_batch(self, batch: list[Outgoing]) -> list[HubError | None]:
@@ -254,7 +249,7 @@ def _agent_path(aid: str) -> str:
 
 def _leading_batch(messages: Sequence[Outgoing]) -> list[Outgoing]:
     batch, size = [], 0
-    for message in messages[: wire.MAX_BATCH_MESSAGES]:
+    for message in messages:
         size += len(message.payload)
         if size > _BATCH_BYTES:
             break

@@ -5,7 +5,7 @@ import ipaddress
 import logging
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import IO, TypeVar
@@ -13,13 +13,13 @@ from typing import IO, TypeVar
 import msgspec
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
-from aiohttp.typedefs import Handler
 
 from anet_cli.database import explain
 from anet_cli.hub import wire
 from anet_cli.hub.limits import MAX_BODY_BYTES, RateLimit, Refusal
 
 T = TypeVar("T")
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 log = logging.getLogger("anet.hub")
 
@@ -66,7 +66,7 @@ def parse(body: bytes | IO[bytes], shape: type[T]) -> T:
         raise Refusal(400, f"invalid request body: {str(error)[:200]}") from None
 
 
-def source_of(request: web.Request) -> str:
+def source_of(request: web.BaseRequest) -> str:
     """The network address that limits apply to, or "" for the hub's own machine."""
     source = _network(request.remote or "")
     # Only a proxy on this machine is believed, and only about the hop that it saw itself.
@@ -93,8 +93,7 @@ class Gate:
         self._rate = RateLimit(requests_per_minute)
         self._clock = clock
 
-    @web.middleware
-    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def admit(self, request: web.BaseRequest, handler: Handler) -> web.StreamResponse:
         try:
             self._rate.admit(source_of(request), self._clock())
             if request.method == "OPTIONS":
@@ -117,11 +116,15 @@ class Gate:
             )
             return answer({"error": "the hub cannot use its storage: try again later"}, 503)
 
-    async def body(self, request: web.Request, limit: int = MAX_BODY_BYTES) -> bytes | IO[bytes]:
+    async def body(self, request: web.BaseRequest, limit: int = MAX_BODY_BYTES) -> bytes | IO[bytes]:
         """The body, for `parse`. A large one waits in a file, so that many at once need no more memory."""
         if (request.content_length or 0) > limit:
             raise _too_large(limit)
+        if request.headers.get("Expect", "").lower() == "100-continue":  # curl waits for this
+            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            request.writer.output_size = 0
         if request.content.is_eof() and not request.content.exception():
+            self._rate.charge(source_of(request), request.content.total_bytes)
             return request.content.read_nowait()
         spool = tempfile.SpooledTemporaryFile(_CHUNK_BYTES)  # noqa: SIM115 (`parse` closes it)
         try:
@@ -136,7 +139,7 @@ class Gate:
             self._rate.charge(source_of(request), request.content.total_bytes)
         return spool
 
-    async def stream(self, request: web.Request, pieces: Iterable[bytes]) -> web.StreamResponse:
+    async def stream(self, request: web.BaseRequest, pieces: Iterable[bytes]) -> web.StreamResponse:
         """Answer with JSON of any length, holding one chunk of it at a time."""
         chunks = self._chunks(source_of(request), pieces)
         chunk = next(chunks)
@@ -167,7 +170,7 @@ class Gate:
         yield bytes(chunk)
 
 
-async def _next_piece(request: web.Request) -> bytes:
+async def _next_piece(request: web.BaseRequest) -> bytes:
     try:
         async with asyncio.timeout(_BODY_IDLE_SECONDS):
             return await request.content.readany()

@@ -60,5 +60,5 @@ class RateLimit:
 
     def charge(self, source: str, size: int) -> None:
         """Count a transfer against later requests; one that has begun may finish."""
-        if source:
+        if source and size >= BYTES_PER_REQUEST:
             self._spent[source] += size // BYTES_PER_REQUEST

@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from aiohttp import web
 from anet_cli import __version__
 from anet_cli.database import GroupCommit
 from anet_cli.hub import wire
-from anet_cli.hub.gate import Gate, answer, answer_bytes, json_array, parse, source_of
+from anet_cli.hub.gate import Gate, Handler, answer, answer_bytes, json_array, parse, source_of
 from anet_cli.hub.limits import MAX_BODY_BYTES, MAX_REVIEW_BODY_BYTES, Limits, Refusal
 from anet_cli.hub.store.directory import Directory, not_registered
 from anet_cli.hub.store.mailboxes import Mailboxes
@@ -53,7 +53,7 @@ class LongPolls:
             if not woken.done():
                 woken.set_result(mail)
 
-    async def close(self, _: web.Application) -> None:
+    def close(self) -> None:
         self._closed = True
         for aid in self._waiting:
             self.wake(aid, mail=False)
@@ -70,50 +70,65 @@ class Hub:
         self._directory = Directory(db)
         self._reviews = Reviews(db)
         self._mailboxes = Mailboxes(db, limits)
+        self._routes: dict[str, tuple[str, Handler]] = {
+            "/healthz": ("GET", self._health),
+            "/hub/identity": ("GET", self._own_identity),
+            "/stats": ("GET", self._stats),
+            "/register": ("POST", self._register),
+            "/profile": ("POST", self._profile),
+            "/agents": ("GET", self._search),
+            "/agents/{aid}": ("GET", self._agent),
+            "/agents/{aid}/kel": ("GET", self._kel),
+            "/agents/{aid}/card": ("GET", self._card),
+            "/agents/{aid}/deregister": ("POST", self._deregister),
+            "/reviews": ("POST", self._review),
+            "/relay/send": ("POST", self._send),
+            "/relay/send-batch": ("POST", self._send_batch),
+            "/relay/poll": ("POST", self._poll),
+            "/relay/ack": ("POST", self._ack),
+        }
 
-    def application(self) -> web.Application:
-        app = web.Application(middlewares=[self._gate.middleware])
-        app.on_shutdown.append(self._polls.close)
-        app.add_routes(
-            [
-                web.get("/healthz", self._health),
-                web.get("/hub/identity", self._own_identity),
-                web.get("/stats", self._stats),
-                web.post("/register", self._register),
-                web.post("/profile", self._profile),
-                web.get("/agents", self._search),
-                web.get("/agents/{aid}", self._agent),
-                web.get("/agents/{aid}/kel", self._kel),
-                web.get("/agents/{aid}/card", self._card),
-                web.post("/agents/{aid}/deregister", self._deregister),
-                web.post("/reviews", self._review),
-                web.post("/relay/send", self._send),
-                web.post("/relay/send-batch", self._send_batch),
-                web.post("/relay/poll", self._poll),
-                web.post("/relay/ack", self._ack),
-            ]
-        )
-        return app
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        return await self._gate.admit(request, self._route)
+
+    def end_long_polls(self) -> None:
+        self._polls.close()
+
+    def _route(self, request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
+        # A table, because aiohttp's router and middlewares would add a fifth to the cost of a send.
+        path = request.rel_url.raw_path
+        if path.startswith("/agents/"):
+            path = "/".join(("/agents/{aid}", *request.rel_url.raw_parts[3:]))
+        if path not in self._routes:
+            raise web.HTTPNotFound
+        method, handler = self._routes[path]
+        if request.method != method and (request.method, method) != ("HEAD", "GET"):
+            raise web.HTTPMethodNotAllowed(request.method, [method])
+        return handler(request)
 
     async def _write(
-        self, request: web.Request, shape: type[B], write: Callable[[B, int], T], limit: int = MAX_BODY_BYTES
+        self,
+        request: web.BaseRequest,
+        shape: type[B],
+        write: Callable[[B, int], T],
+        limit: int = MAX_BODY_BYTES,
     ) -> T:
         """Run `write(body, now)` and commit. Decoding it there keeps one large body in memory at a time."""
         body = await self._gate.body(request, limit)
         return await self._commits.run(lambda: write(parse(body, shape), self._clock()))
 
-    async def _health(self, _: web.Request) -> web.Response:
+    async def _health(self, _: web.BaseRequest) -> web.Response:
         return answer({"status": "ok", "version": __version__, "commit": "unknown", "built_at": "unknown"})
 
-    async def _own_identity(self, _: web.Request) -> web.Response:
+    async def _own_identity(self, _: web.BaseRequest) -> web.Response:
         response = answer({"aid": self._identity.aid, "kel": self._identity.kel})
         del response.headers[wire.WIRE_HEADER]  # the one route that belongs to no wire
         return response
 
-    async def _stats(self, _: web.Request) -> web.Response:
+    async def _stats(self, _: web.BaseRequest) -> web.Response:
         return answer(self._directory.stats(self._clock()))
 
-    async def _register(self, request: web.Request) -> web.Response:
+    async def _register(self, request: web.BaseRequest) -> web.Response:
         def register(body: wire.Registration, now: int) -> str:
             self._registry.register(body, now)
             self._polls.wake(body.aid, mail=False)  # they may rest on a key that is now retired
@@ -123,7 +138,7 @@ class Hub:
             {"aid": await self._write(request, wire.Registration, register), "status": "registered"}
         )
 
-    async def _profile(self, request: web.Request) -> web.Response:
+    async def _profile(self, request: web.BaseRequest) -> web.Response:
         def set_profile(body: wire.Profile, now: int) -> str:
             self._registry.set_profile(body, now)
             return body.aid
@@ -132,8 +147,8 @@ class Hub:
             {"aid": await self._write(request, wire.Profile, set_profile), "status": "profile_updated"}
         )
 
-    async def _deregister(self, request: web.Request) -> web.Response:
-        aid = request.match_info["aid"]
+    async def _deregister(self, request: web.BaseRequest) -> web.Response:
+        aid = _aid_in(request)
 
         def deregister(body: wire.Challenge, now: int) -> int:
             body.aid = aid
@@ -149,17 +164,17 @@ class Hub:
             )
         return answer(left)
 
-    async def _search(self, request: web.Request) -> web.StreamResponse:
+    async def _search(self, request: web.BaseRequest) -> web.StreamResponse:
         found = self._directory.search(request.query.get("q", ""), request.query.get("cap"), self._clock())
         return await self._gate.stream(request, json_array(b'{"agents":', found))
 
-    async def _agent(self, request: web.Request) -> web.StreamResponse:
-        aid = request.match_info["aid"]
+    async def _agent(self, request: web.BaseRequest) -> web.StreamResponse:
+        aid = _aid_in(request)
         opening = b'{"agent":%b,"reviews":' % self._directory.entry(aid, self._clock())
         return await self._gate.stream(request, json_array(opening, self._reviews.about(aid)))
 
-    async def _kel(self, request: web.Request) -> web.Response:
-        aid = request.match_info["aid"]
+    async def _kel(self, request: web.BaseRequest) -> web.Response:
+        aid = _aid_in(request)
         if aid == self._identity.aid:
             return answer({"aid": aid, "kel": self._identity.kel, "role": "hub", "source": "hub"})
         kel = self._registry.kel(aid)
@@ -168,10 +183,10 @@ class Hub:
         source = "registered" if self._registry.is_registered(aid) else "departed"
         return answer({"aid": aid, "kel": kel, "source": source})
 
-    async def _card(self, request: web.Request) -> web.Response:
-        return answer_bytes(self._registry.card(request.match_info["aid"]))
+    async def _card(self, request: web.BaseRequest) -> web.Response:
+        return answer_bytes(self._registry.card(_aid_in(request)))
 
-    async def _review(self, request: web.Request) -> web.Response:
+    async def _review(self, request: web.BaseRequest) -> web.Response:
         interaction_id = await self._write(
             request, wire.ReviewUpload, self._reviews.accept, MAX_REVIEW_BODY_BYTES
         )
@@ -183,15 +198,15 @@ class Hub:
         self._polls.wake(message.to_aid, mail=True)
         return queued
 
-    async def _send(self, request: web.Request) -> web.Response:
-        source = source_of(request)
-        return answer(
-            await self._write(
-                request, wire.Outgoing, lambda body, now: self._queue(body, source, now), _MAX_SEND_BODY_BYTES
-            )
-        )
+    async def _send(self, request: web.BaseRequest) -> web.Response:
+        source, body = source_of(request), await self._gate.body(request, _MAX_SEND_BODY_BYTES)
 
-    async def _send_batch(self, request: web.Request) -> web.Response:
+        def queue() -> dict[str, Any]:
+            return self._queue(parse(body, wire.Outgoing), source, self._clock())
+
+        return answer(await self._commits.run(queue, checks_first=True))
+
+    async def _send_batch(self, request: web.BaseRequest) -> web.Response:
         source = source_of(request)
 
         def queue_each(batch: wire.Batch, now: int) -> list[dict[str, Any]]:
@@ -210,7 +225,7 @@ class Hub:
 
         return answer({"results": await self._write(request, wire.Batch, queue_each, _MAX_BATCH_BODY_BYTES)})
 
-    async def _poll(self, request: web.Request) -> web.StreamResponse:
+    async def _poll(self, request: web.BaseRequest) -> web.StreamResponse:
         def begin(body: wire.Poll, now: int) -> wire.Poll:
             self._registry.authenticate(body, "poll", now)
             self._registry.note_poll(body.aid, now)
@@ -224,9 +239,13 @@ class Hub:
             waiting = self._mailboxes.waiting(poll.aid, poll.limit)
         return await self._gate.stream(request, self._mailboxes.as_json(waiting))
 
-    async def _ack(self, request: web.Request) -> web.Response:
+    async def _ack(self, request: web.BaseRequest) -> web.Response:
         def acknowledge(body: wire.Ack, now: int) -> int:
             self._registry.authenticate(body, "ack", now)
             return self._mailboxes.acknowledge(body.aid, body.ids)
 
         return answer({"acked": await self._write(request, wire.Ack, acknowledge)})
+
+
+def _aid_in(request: web.BaseRequest) -> str:
+    return request.rel_url.parts[2]

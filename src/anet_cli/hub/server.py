@@ -53,17 +53,19 @@ async def serve(
                 f"another hub is running on {data_dir}: stop it, or choose another --data"
             ) from None
         db.execute("PRAGMA cache_size = -32768")  # KiB
-        runner = web.AppRunner(
-            Hub(db, limits, clock).application(),
+        hub = Hub(db, limits, clock)
+        server = web.Server(
+            hub.handle,
             access_log=None,
             logger=_http_log,
             auto_decompress=False,
             handler_cancellation=True,  # a long poll ends when its caller goes away
             keepalive_timeout=120,
-            shutdown_timeout=2,
         )
+        runner = web.ServerRunner(server, shutdown_timeout=2)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
+        stack.callback(hub.end_long_polls)
         await web.SockSite(runner, listener, backlog=1024).start()
         bound_host, bound_port = listener.getsockname()[:2]
         yield f"http://{URL.build(host=bound_host).host_subcomponent}:{bound_port}"

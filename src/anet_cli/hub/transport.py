@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import re
 import urllib.request
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
@@ -65,7 +66,7 @@ def hub_url(text: str) -> str:
     text = text.strip().rstrip("/")
     with suppress(ValueError):
         url = URL(text)
-        if url.scheme in ("http", "https") and url.host and not (url.query_string or url.fragment):
+        if url.scheme in ("http", "https") and url.host and not re.search(r"[\s?#]", text):
             return text
     raise ValueError(f"{text!r} is not a hub URL: write it like https://hub.example or http://127.0.0.1:8088")
 
@@ -115,12 +116,11 @@ class Transport:
     async def _exchange(
         self, path: str, body: bytes | Stream | None, limit: int, deadline: asyncio.Timeout
     ) -> bytearray:
-        streamed = isinstance(body, Stream)
         async with self._session.request(
             "GET" if body is None else "POST",
             self.url + path,
             data=self._upload(body, deadline) if isinstance(body, Stream) else body,
-            headers={"Content-Length": str(body[0])} if body and streamed else None,
+            headers={"Content-Length": str(body.size)} if isinstance(body, Stream) else None,
             allow_redirects=False,
         ) as response:
             self._check_wire(response)
@@ -138,6 +138,7 @@ class Transport:
             if len(answer) > limit:
                 error = AnswerTooLarge(f"the hub at {self._shown} answered with more than {limit >> 20} MiB")
                 error.start = bytes(answer[:100])
+                answer.clear()  # the traceback would keep it alive
                 raise error
             return answer
 

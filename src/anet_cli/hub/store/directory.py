@@ -13,7 +13,6 @@ from anet_cli.hub.wire import Agent
 QUIET_AFTER_MS = 3_600_000
 _DORMANT_AFTER_MS = 30 * 24 * QUIET_AFTER_MS
 _SEPARATOR = "\x1f"  # between the searched texts, so that no match spans two
-_SHORTEST_INDEXED_QUERY = 3
 _FINDABLE = f"listed AND active_at > ?1 - {_DORMANT_AFTER_MS}"
 # What follows an entry's stored members. It changes with the time, so it is added when asked for.
 _PRESENCE = f"""CAST(
@@ -42,7 +41,7 @@ class Directory:
         caps = {(cap.strip().encode(), agent_id) for cap in agent.caps or ()}
         self._db.executemany("INSERT INTO caps VALUES (?, ?)", caps)
         texts = [agent.aid, agent.name, *(agent.caps or ()), agent.summary or "", agent.readme or ""]
-        searched = _folded(_SEPARATOR.join(texts))
+        searched = _folded(_SEPARATOR.join(texts)) + _SEPARATOR  # so that every pair starts a trigram
         self._db.execute("REPLACE INTO search (rowid, text) VALUES (?, ?)", (agent_id, searched))
 
     def remove(self, aid: str) -> None:
@@ -120,8 +119,13 @@ def _by_text(query: str) -> tuple[str, list[object]]:
     require_short("q", query, MAX_QUERY_BYTES)
     if not query:
         return "", []
-    if len(query) < _SHORTEST_INDEXED_QUERY:
+    if len(query) == 1:
         return "AND id IN (SELECT rowid FROM search WHERE instr(text, ?))", [query]
+    if len(query) == 2:  # as most Chinese words are
+        return "AND id IN (SELECT doc FROM trigrams WHERE term BETWEEN ? AND ?)", [
+            query,
+            query + "\U0010ffff",
+        ]
     phrase = '"' + query.replace('"', '""') + '"'
     return "AND id IN (SELECT rowid FROM search WHERE search MATCH ?)", [phrase]
 

@@ -40,6 +40,7 @@ CREATE TABLE caps (
 ) WITHOUT ROWID;
 CREATE INDEX caps_of_agent ON caps (agent);
 CREATE VIRTUAL TABLE search USING fts5 (text, tokenize = 'trigram case_sensitive 1');
+CREATE VIRTUAL TABLE trigrams USING fts5vocab (search, instance);
 CREATE TABLE used_challenges (ts INT, sig BLOB, PRIMARY KEY (ts, sig)) WITHOUT ROWID;
 
 CREATE TABLE invites (

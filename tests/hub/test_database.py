@@ -1,0 +1,115 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from anet_cli.database import DatabaseError, GroupCommit, explain, migrate, open_database, transaction
+
+FIRST = "CREATE TABLE notes (text TEXT); INSERT INTO notes VALUES ('a; b') -- a comment; with a semicolon"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "store.db"
+
+
+@pytest.fixture
+def db(path):
+    with closing(open_database(path, "test", ["CREATE TABLE notes (text TEXT)"])) as connection:
+        yield connection
+
+
+def committed(path):
+    with closing(sqlite3.connect(path)) as other:
+        return other.execute("SELECT * FROM notes").fetchall()
+
+
+def note(db, text, then=None):
+    db.execute("INSERT INTO notes VALUES (?)", (text,))
+    if then:
+        raise then
+    return text
+
+
+def test_a_new_database_is_private_and_flushes_each_commit(db, path):
+    assert {file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {0o600}
+    assert db.execute("PRAGMA synchronous").fetchone() == (2,)
+
+
+def test_only_new_steps_run_and_data_is_kept(path):
+    open_database(path, "test", [FIRST]).close()
+    steps = [
+        FIRST,
+        "ALTER TABLE notes ADD size INT",
+        lambda db: db.execute("UPDATE notes SET size = length(text)"),
+    ]
+    for _ in range(2):
+        open_database(path, "test", steps).close()
+    assert committed(path) == [("a; b", 4)]
+
+
+def test_a_failed_migration_leaves_the_old_version_usable(path):
+    open_database(path, "test", [FIRST]).close()
+    with pytest.raises(DatabaseError, match="no such table"):
+        open_database(path, "test", [FIRST, "DELETE FROM notes", "DROP TABLE missing"])
+    open_database(path, "test", [FIRST]).close()
+    assert committed(path) == [("a; b",)]
+
+
+def test_a_newer_schema_is_refused(db, path):
+    with pytest.raises(DatabaseError, match="version 1 and this release knows 0: upgrade"):
+        open_database(path, "test", [])
+
+
+def test_schemas_in_one_file_have_their_own_versions(db):
+    migrate(db, "extension", ["CREATE TABLE extra (a)", "CREATE TABLE more (a)"])
+    assert dict(db.execute("SELECT * FROM schema_versions")) == {"test": 1, "extension": 2}
+
+
+def test_a_damaged_file_is_named_and_left_alone(path):
+    path.write_bytes(b"not a database" * 100)
+    with pytest.raises(DatabaseError, match=r"store\.db: file is not a database: restore it"):
+        open_database(path, "test", [FIRST])
+    assert path.read_bytes() == b"not a database" * 100
+
+
+def test_an_inner_transaction_is_undone_alone(db, path):
+    with transaction(db):
+        note(db, "kept")
+        with pytest.raises(KeyError), transaction(db):
+            note(db, "undone", KeyError())
+    assert committed(path) == [("kept",)]
+
+
+async def test_a_group_shares_one_commit_and_a_failure_stays_its_own(db, path):
+    statements, commits = [], GroupCommit(db)
+    db.set_trace_callback(statements.append)
+    writes = [lambda: note(db, "a"), lambda: note(db, "b", KeyError()), lambda: note(db, "c")]
+    futures = [commits.run(write) for write in writes]
+    futures.append(commits.run(lambda: 1 / 0, checks_first=True))
+    commits.run(lambda: note(db, "abandoned")).cancel()
+    a, b, c, d = await asyncio.gather(*futures, return_exceptions=True)
+    assert (a, type(b), c, type(d)) == ("a", KeyError, "c", ZeroDivisionError)
+    assert committed(path) == [("a",), ("c",), ("abandoned",)]
+    assert statements.count("COMMIT") == 1
+
+
+async def test_half_a_write_without_a_savepoint_fails_its_group(db, path):
+    commits = GroupCommit(db)
+    futures = (
+        commits.run(lambda: note(db, "a")),
+        commits.run(lambda: note(db, "b", KeyError()), checks_first=True),
+    )
+    assert [type(each) for each in await asyncio.gather(*futures, return_exceptions=True)] == [KeyError] * 2
+    assert committed(path) == []
+
+
+async def test_a_full_disk_never_reports_a_lost_write_as_done(db, path):
+    db.execute("PRAGMA max_page_count = 10")
+    commits = GroupCommit(db)
+    futures = [commits.run(lambda text=text: note(db, text)) for text in ("a", "b" * 100_000, "c")]
+    outcomes = await asyncio.gather(*futures, return_exceptions=True)
+    assert explain(outcomes[1]) == "database or disk is full: free some disk space"
+    assert committed(path) == [(each,) for each in outcomes if isinstance(each, str)]
+    assert await commits.run(lambda: note(db, "later")) == "later"
