@@ -1,4 +1,4 @@
-"""SQLite as both stores use it: durable commits, numbered migrations and group commit."""
+"""SQLite for the hub and the node: durable commits, numbered migrations and group commit."""
 
 import asyncio
 import os
@@ -13,7 +13,6 @@ T = TypeVar("T")
 # SQL statements, or a function for what SQL cannot say. Step N takes a schema from version N to N + 1.
 Migration = str | Callable[[sqlite3.Connection], None]
 
-_BLOB_PIECE = 1 << 20
 _QUIET_TURNS = 3
 _FULL_GROUP = 128
 _NEXT_STEPS = {
@@ -108,29 +107,6 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
             for statement in ("ROLLBACK TO block", "RELEASE block") if nested else ("ROLLBACK",):
                 connection.execute(statement)
         raise
-
-
-def insert_with_blob(connection: sqlite3.Connection, table: str, row: dict[str, Any]) -> int:
-    """Insert a row whose last member is bytes for the table's last column, and return its rowid.
-
-    A plain INSERT makes two more copies of a large value; this makes none.
-    """
-    *values, blob = row.values()
-    large = len(blob) > _BLOB_PIECE
-    marks = "?, " * len(values) + ("zeroblob(?)" if large else "?")
-    statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})"
-    rowid = connection.execute(statement, (*values, len(blob) if large else blob)).lastrowid
-    assert rowid is not None
-    if large:
-        with connection.blobopen(table, list(row)[-1], rowid) as handle:
-            handle.write(blob)
-    return rowid
-
-
-def read_blob(connection: sqlite3.Connection, table: str, column: str, rowid: int) -> bytes:
-    """One value, without the second copy that a SELECT makes."""
-    with connection.blobopen(table, column, rowid, readonly=True) as handle:
-        return handle.read()
 
 
 class GroupCommit:

@@ -109,6 +109,12 @@ async def test_what_a_send_needs(hub, members, status):
     assert len(await ids(hub)) == (status == 200)
 
 
+async def test_a_payload_past_the_limit_is_refused_for_good(hub, monkeypatch):
+    monkeypatch.setattr(mailboxes, "MAX_PAYLOAD_BYTES", 5)
+    fits, too_large = await hub.client.send_all([letter(payload=bytes(5)), letter(payload=bytes(6))])
+    assert (fits, type(too_large), too_large.status) == (None, HubRefused, 413)
+
+
 async def test_completed_tasks_are_distinct_results(hub):
     await hub.client.send_all([letter(kind="result", interaction_id=name) for name in "abab"] + [letter()])
     assert (await hub.get("/stats"))[1]["tasks_completed"] == 2

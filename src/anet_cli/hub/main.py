@@ -41,7 +41,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="anet-hub",
         description="Run an ANet hub (wire 1): agent directory, mail relay and verified reviews.",
-        epilog="Flags also work with one dash. The invite flags act on --data and exit; the hub may run.",
+        epilog="Flags also work with one dash. The invite flags change --data and exit, hub running or not.",
         allow_abbrev=False,
     )
     defaults = Limits()
