@@ -118,24 +118,11 @@ def list_of(count, item):
     return b"\x9a" + count.to_bytes(4) + item * count
 
 
-class Repeated(io.RawIOBase):
-    """A stream of one letter, which holds no memory."""
-
-    def __init__(self, size):
-        self.left = size
-
-    def readable(self):
-        return True
-
-    def readinto(self, buffer):
-        size = min(len(buffer), self.left)
-        buffer[:size] = b"A" * size
-        self.left -= size
-        return size
-
-
 def stream(size):
-    return io.BufferedReader(Repeated(size))
+    """A sparse file of zeros."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.truncate(size)
+    return file
 
 
 PAST_LIMITS = {

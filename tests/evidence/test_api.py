@@ -15,7 +15,7 @@ from anet_evidence.testing import NOW, flip_bit
 from tests.support import run
 from tools import targets
 from tools.cases import witnesses
-from tools.cases.cast import EVIDENCE, HUB, RETIREMENT, STRANGERS, THIEF, fork, routinely
+from tools.cases.cast import AFTER_9999, EVIDENCE, HUB, RETIREMENT, STRANGERS, THIEF, fork, routinely
 from tools.forge import edited, encode, signed_object
 
 from .support import outcome, refusal
@@ -83,8 +83,9 @@ def test_a_policy_is_not_ignored_for_a_receipt_verified_earlier(good, policy):
     verify = anet.verify_review, good.review, proof, good.requester.kel
     assert outcome(*verify) == "OK"
     assert outcome(*verify, policy=policy) in ("POLICY_MISMATCH", "MISSING_INPUT")
-    with pytest.raises(TypeError):
-        outcome(*verify, result=b"other")
+    for content in "result", "request":
+        with pytest.raises(TypeError):
+            outcome(*verify, **{content: b"other"})
 
 
 def test_attachments_are_held_to_the_signed_transcript():
@@ -153,6 +154,13 @@ def test_a_policy_takes_no_doubtful_time(at):
         Policy(at=at)
 
 
+@pytest.mark.parametrize(
+    ("at", "text"), [(-62_135_596_800_000, "0001-01-01T00:00:00Z"), (AFTER_9999 - 1, "9999-12-31T23:59:59Z")]
+)
+def test_every_time_that_a_policy_takes_can_be_printed(at, text):
+    assert anet.format_time(Policy(at=at).at) == text
+
+
 def test_only_five_reasons_are_no_answer():
     unchecked = {reason for reason in Reason if reason.status == "unchecked"}
     assert unchecked == {"NO_KEY_HISTORY", "MISSING_INPUT", "UNSUPPORTED", "LIMIT_EXCEEDED", "UNREADABLE"}
@@ -173,6 +181,7 @@ def test_a_refusal_crosses_between_processes():
         "bafyreigoldenresult",
         "f01711114" + "00" * 20,
         "f01711620" + "00" * 32,
+        "f01711214" + "00" * 20,
         "z" * 600,
     ],
 )

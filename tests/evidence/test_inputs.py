@@ -13,7 +13,7 @@ from anet_evidence import cbor, limits, signing
 from anet_evidence.testing import NOW, make_evidence
 from tools.cases import ledgers, texts
 from tools.cases.cast import EVIDENCE, STRANGERS
-from tools.forge import encode, next_event, signed_object
+from tools.forge import Raw, encode, next_event, signed_object
 
 from .support import outcome, refusal
 
@@ -153,6 +153,13 @@ def test_nesting_limit(exact):
         assert outcome(cbor.decode, b"\x81" * 65 + innermost, exact=exact) == "LIMIT_EXCEEDED"
 
 
+@pytest.mark.parametrize(
+    ("item", "cause"), [("a18000", "a key"), ("c100", "tags"), ("9fff", "is indefinite")]
+)
+def test_long_cbor_is_screened_before_it_is_built(item, cause):
+    assert cause in refusal(anet.read_ledger_record, encode([bytes(MIB), Raw(item)])).detail
+
+
 def test_item_limit():
     assert outcome(anet.read_ledger_record, encode([0] * limits.CBOR_ITEMS)) == "LIMIT_EXCEEDED"
 
@@ -230,6 +237,16 @@ def test_a_ledger_skips_nothing_but_blank_lines():
     [record] = ledgers.chain([OWNER])
     assert outcome(anet.verify_ledger, [record.line, None], OWNER.kel) == "MALFORMED"
     assert outcome(anet.verify_ledger, [record.line, '{"seq": 1}'], OWNER.kel) == "UNSUPPORTED"
+
+
+def test_a_head_missing_from_a_window_is_not_called_cut_off():
+    rows = texts.audit_rows()
+    error = refusal(anet.verify_openfang_log, texts.audit_export(rows[5:]), head=rows[0]["hash"])
+    assert (error.reason, "from 5 on" in error.detail) == ("BROKEN_CHAIN", True)
+
+
+def test_a_capability_result_is_called_no_transcript():
+    assert refusal(anet.read_transcript, '{"status":"OK"}').detail == "the result is not a transcript"
 
 
 def test_a_history_may_be_given_in_any_form():

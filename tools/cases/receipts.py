@@ -207,6 +207,9 @@ def _binding():
     yield covering("holds", "OK", "Any order, other contexts, format text.", extra, facts=facts)
     facts = {"checked": ["signature", "request"]}
     yield covering("no-taskdoc", "OK", "Bytes that are no map bind nothing.", b"request", facts=facts)
+    yield covering("empty-map", "MALFORMED", "A map must be a request.", encode({}))
+    indefinite = b"\xbf" + GOOD.request[1:] + b"\xff"
+    yield covering("indefinite-map", "MALFORMED", "It does not escape the binding.", indefinite)
     other = urlsafe_b64encode(THIEF.public).decode().rstrip("=")
     spare_bits = key[2][:-1] + chr(ord(key[2][-1]) + 1)
     for name, note, taskdoc in (
