@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.network import network  # noqa: F401
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
@@ -17,3 +19,14 @@ def interop():
     if not folder.is_dir():
         pytest.skip("no interoperability data: set ANET_INTEROP to its folder")
     return folder
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("ANET_NO_SKIPS"):
+        report.outcome, report.longrepr = (
+            "failed",
+            f"skipped, which ANET_NO_SKIPS forbids: {report.longrepr[2]}",
+        )
+    return report

@@ -29,6 +29,8 @@ def receipt_lines(check: ReceiptCheck) -> Iterator[str]:
         yield CLAIMED_DATES
     if fault and fault.status is Status.REFUSED:
         yield f"✗ but the {check.stage} does NOT verify: {fault.reason}: {fault}"
+        if fault.reason is Reason.UNKNOWN_AID:
+            yield f"  hint: add the key history of {fault.signed} with another --kel"
 
 
 def fetched_lines(fetched: dict[str, bool], hub: str | None) -> Iterator[str]:

@@ -167,6 +167,15 @@ def _untested(
         "head": head is None or kinds & {"ledger", "openfang"},
     }
     details = [f"nothing in the run can show the expected {name}" for name, met in tested.items() if not met]
+    chains = {
+        part.fields.get("chain_did") for part in parts if isinstance(part, Finding) and part.kind == "ledger"
+    }
+    for part in parts if chains and None not in chains else ():
+        if isinstance(part, Finding) and part.kind == "head_attestation" and part.reason is None:
+            about = part.fields["chain_did"]
+            details += [f"{part.source} attests {about}, whose ledger is not in the run"] * (
+                about not in chains
+            )
     faults = [
         VerificationError(Reason.MISSING_INPUT, text) for text in (details if parts else ["nothing to check"])
     ]

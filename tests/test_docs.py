@@ -1,0 +1,79 @@
+"""The examples in the README and docs run, and print what the pages say."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+import anet_evidence
+from anet_cli.verify.arguments import _parser
+from tests.support import ROOT, VECTORS, run
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = VECTORS / "tutorial"
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+def run_python(code, folder, tmp_path):
+    (script := tmp_path / "example.py").write_text(code, "utf-8")
+    ended = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, encoding="utf-8")
+    assert ended.returncode == 0, ended.stderr
+    return ended.stdout
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+def test_python_examples_that_follow_on(page, tmp_path):
+    assert (
+        run_python("\n".join(blocks(page, "python")), ROOT, tmp_path) == "".join(blocks(page, "text")) != ""
+    )
+
+
+def test_the_audit_examples(tmp_path):
+    printed = [run_python(code, TUTORIAL, tmp_path) for code in blocks("docs/audit.md", "python")]
+    assert printed == blocks("docs/audit.md", "text") != []
+
+
+@pytest.mark.parametrize("page", ["docs/verify.md", "docs/audit.md"])
+def test_command_examples(page):
+    examples = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE)
+    assert examples
+    for command, output in examples:
+        assert run(*shlex.split(command), cwd=TUTORIAL).stdout == output
+
+
+def test_the_readmes_first_command_sets_itself_up(tmp_path):
+    verify, test = blocks("README.md", "sh")[0].splitlines()
+    environment = {**os.environ, "ANET_VENV": str(tmp_path / "venv")}
+    command = sys.executable, *shlex.split(verify)[1:]
+    ended = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, encoding="utf-8")
+    assert ended.returncode == 0, ended.stderr
+    assert ended.stdout.endswith("✓ and it covers exactly the result bytes checked.\n")
+    assert test in (ROOT / ".ci" / "run").read_text().splitlines()
+
+
+def test_every_public_name_and_option_is_documented():
+    library, command = ((ROOT / "docs" / name).read_text("utf-8") for name in ("library.md", "verify.md"))
+    assert [name for name in anet_evidence.__all__ if not re.search(rf"`{name}\b", library)] == []
+    flags = set(re.findall(r"--[a-z-]+", _parser().format_help())) - {"--help", "--version"}
+    assert [flag for flag in flags if flag not in command] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    text = re.sub(r"^```.*?^```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL | re.MULTILINE)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
