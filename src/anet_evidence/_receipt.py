@@ -154,7 +154,7 @@ def judge_receipt(
             checked.append("provider")
         if receipt.generation == 1:
             _compare_parties(receipt, policy, checked)
-        else:
+        elif taskdoc or policy.requesters is not None or policy.interaction is not None:
             _open_commitments(receipt, policy, checked, taskdoc, result_start, nonce, requester_salt)
         if policy.require_content and result is None:
             raise VerificationError(Reason.MISSING_INPUT, "the result bytes are required, and were not given")

@@ -1,6 +1,7 @@
 """The strict decoder: a kind of object is a table of keys and types."""
 
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 from . import cbor
@@ -65,29 +66,29 @@ SIGNED_TIME = Type(int, "a time from the year 1 to 9999", between(EARLIEST, LATE
 DAY_NUMBER = Type(int, "a day from 1970 to the year 9999", between(0, LATEST // DAY).test)
 
 
+_Plan = tuple[list[tuple[object, Callable[[Any], object]]], Callable[[list[Any]], tuple[Any, ...]]]
+
+
 class Table:
     """A closed map. List the keys in the order in which they are encoded."""
 
     def __init__(self, what: str, fields: dict[Any, tuple[str, Type]]) -> None:
         self.what = what
         self.fields = fields
-        self._tests_by_shape: dict[tuple[object, ...], list[tuple[object, Callable[[Any], object]]]] = {}
+        self._plans: dict[tuple[object, ...], _Plan] = {}
 
     def read(self, value: Any) -> tuple[Any, ...]:
         """The values in table order, with None for an absent one. Nested maps are the caller's."""
         if type(value) is not dict:
             raise malformed(f"the {self.what} is not a CBOR map")
         # A table has few valid shapes, so each is examined once.
-        values = tuple(value.values())
-        shape = (*value, *map(type, (*value, *values)))
-        if (tests := self._tests_by_shape.get(shape)) is None:
-            self._check_shape(value)
-            tests = [(key, test) for key in value if (test := self.fields[key][1].test)]
-            self._tests_by_shape[shape] = tests
+        items = [*value, *value.values(), None]
+        shape = (*value, *map(type, items))
+        tests, pick_values = self._plans.get(shape) or self._plans.setdefault(shape, self._plan(value))
         for key, test in tests:
             if not test(value[key]):
                 raise self._wrong_value(key)
-        return values if len(values) == len(self.fields) else tuple(map(value.get, self.fields))
+        return pick_values(items)
 
     def decode(self, data: bytes) -> tuple[Any, ...]:
         """Read the exact encoding of a map that nests no other map."""
@@ -103,6 +104,13 @@ class Table:
         }
         self.read(written)
         return written
+
+    def _plan(self, value: dict[Any, Any]) -> _Plan:
+        """The tests for maps of this shape, and where `read` finds each value; an absent one is the last."""
+        self._check_shape(value)
+        places = {key: place for place, key in enumerate(value, len(value))}
+        tests = [(key, test) for key in value if (test := self.fields[key][1].test)]
+        return tests, itemgetter(*(places.get(key, -1) for key in self.fields))
 
     def _check_shape(self, value: dict[Any, Any]) -> None:
         for key, item in value.items():

@@ -14,7 +14,7 @@ from ._errors import Reason, VerificationError, malformed
 __all__ = ["decode", "encode"]
 
 _SCALARS = {str, bytes, int, bool, type(None)}
-_TEXT = {str}
+_STRINGS = {str, bytes}
 _NO_TAGS = "CBOR tags are not allowed"
 _NO_CONTAINER_KEYS = "a CBOR map has a key that is not a plain value"
 
@@ -101,9 +101,11 @@ def ordered(value: Any) -> Any:
     if kind in _SCALARS:
         return value
     if isinstance(value, dict):
-        if _TEXT.issuperset(map(type, value)):  # the usual payload, whose keys need no care
+        if all(
+            type(key) is str or (type(key) is int and 0 <= key < 2**64) for key in value
+        ):  # the usual keys
             keys = sorted(value, key=cbor2.dumps)
-            return {key: item if type(item := value[key]) is str else ordered(item) for key in keys}
+            return {key: item if type(item := value[key]) in _STRINGS else ordered(item) for key in keys}
         return {ordered(key): ordered(value[key]) for key in sorted(value, key=_key_bytes)}
     if isinstance(value, list | tuple):
         return [ordered(item) for item in value]
