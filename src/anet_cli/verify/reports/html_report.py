@@ -77,7 +77,7 @@ def _verdict(run: Run) -> tuple[Status, str, str]:
     items = counted(summary.total, "item")
     if summary.refused:
         more = f" Another {summary.unchecked:,} could not be checked." * bool(summary.unchecked)
-        return Status.REFUSED, f"{summary.refused:,} of {items} refused", f"Do not rely on those.{more}"
+        return Status.REFUSED, f"{summary.refused:,} of {items} refused", f"The audit does not pass.{more}"
     if summary.unchecked:
         verdict = f"{summary.unchecked:,} of {items} could not be checked"
         return Status.UNCHECKED, verdict, "Nothing was refused, but this is not a pass."
