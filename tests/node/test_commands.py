@@ -235,6 +235,8 @@ async def test_no_interaction_is_out_of_sight(join):
     await until(lambda: len(bob.store.open_ids()) == 1100)
     ids = [each["interaction_id"] for each in sent]
     assert [each["interaction_id"] for each in (await bob.inbox())["inbox"]] == ids
+    latest = await bob.inbox(limit=2)
+    assert ([each["interaction_id"] for each in latest["inbox"]], latest["omitted"]) == (ids[-2:], 1098)
     newest = (await bob.threads(limit=1000))["threads"]
     rest = (await bob.threads(before=newest[-1]["seq"]))["threads"]
     assert [each["interaction_id"] for each in newest + rest] == ids[::-1]

@@ -11,6 +11,7 @@ from anet_cli.hub.wire import now_ms
 from anet_cli.node.errors import NodeError
 from anet_cli.node.incoming import DECLINED, NeedsHistory, receive
 from anet_cli.node.machine import End, Say
+from anet_cli.node.store import Listing
 from anet_evidence import Message, cbor, cid
 from anet_evidence.signing import Identity, write_transcript
 from tests.node.offline import GoPeer, act, carry, collect, delegate, log_of
@@ -161,7 +162,7 @@ async def test_failure_needs_an_open_task_and_yields_to_a_receipt(node, go, aske
 async def test_nothing_becomes_done_unverified(node, go, asked, wrong):
     state = receive(node, go.result(node, asked, TRANSCRIPT, **wrong))
     assert state.status == "queued" and "a result was refused" in state.warnings
-    assert node.store.finished() == []
+    assert node.store.listing(Listing.FINISHED) == []
     assert receive(node, go.result(node, asked, TRANSCRIPT)).warnings == ""
 
 
@@ -285,4 +286,4 @@ async def test_any_payload_is_taken_or_dropped(node, go, asked, which, changes):
         receive(node, replace(mail, payload=cbor.encode(cbor.decode(mail.payload) | changes)), b"")
     except PayloadError as fault:
         assert str(fault)
-    assert node.store.finished() == []
+    assert node.store.listing(Listing.FINISHED) == []

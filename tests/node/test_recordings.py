@@ -10,6 +10,7 @@ from anet_cli.hub import payloads
 from anet_cli.hub.payloads import ChatMsg, DelegateReq
 from anet_cli.hub.wire import Mail
 from anet_cli.node import incoming, ledger, machine, views
+from anet_cli.node.store import Listing
 from anet_cli.node.text import trimmed
 from anet_evidence import cbor, read_ledger_record, read_receipt, read_request, read_review
 from tests.node.offline import act, collect
@@ -86,7 +87,7 @@ async def test_we_send_keep_and_show_what_go_did(post, interop, flow, party, mon
     assert ours == theirs
     assert core.directory.ledger_file.read_bytes() == (folder / f"{party}.evidence.ael.jsonl").read_bytes()
 
-    [state] = core.store.finished()
+    [state] = core.store.listing(Listing.FINISHED)
     assert state.warnings == ""
     shown = [
         json.loads(run["stdout"])

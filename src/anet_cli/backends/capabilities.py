@@ -21,6 +21,7 @@ from anet_cli.backends.settings import Service, problem
 from anet_cli.node.capabilities import Call, Outcome, start_if_served
 from anet_cli.node.errors import NodeError
 from anet_cli.node.node import Node
+from anet_cli.node.store import Listing
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ class Capabilities:
             capabilities=self._saved() | {capability: checked.model_dump(mode="json", exclude_unset=True)}
         )
         self._offer(capability, checked)
-        for waiting in self._node.store.inbound(only_open=True):
+        for waiting in self._node.store.listing(Listing.PENDING):
             start_if_served(self._node, self._node.capabilities, waiting)
         caps = list(dict.fromkeys([*(self._node.config.caps or ()), capability]))
         return {"capability": capability, "status": "serving", **await self._advertise(caps)}

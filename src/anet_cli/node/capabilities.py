@@ -10,6 +10,7 @@ from anet_evidence import VerificationError, cid, read_request
 from . import machine
 from .linked import Linked
 from .model import Interaction
+from .store import Listing
 from .text import mended
 from .views import present
 
@@ -49,7 +50,7 @@ def start_if_served(node: Linked, handlers: Mapping[str, Handler], state: Intera
 
 def resume(node: Linked, handlers: Mapping[str, Handler]) -> None:
     """At start-up. A call that was under way is not run again: it may have had its effect."""
-    for state in node.store.inbound(only_open=True):
+    for state in node.store.listing(Listing.PENDING):
         if state.serving:
             _deliver(node, state, _INTERRUPTED)
         else:

@@ -15,13 +15,13 @@ from .core import Applied, new_id
 from .errors import NodeError
 from .feed import Change
 from .files import Upload, absolute
-from .linked import Linked
+from .linked import Count, Linked
 from .model import Interaction
+from .store import Listing
 from .text import parse_aid, trimmed
 from .views import Json, present
 
 OwnId = Annotated[str, Field(min_length=1, max_length=200)]
-Count = Annotated[int, Field(ge=1, le=2**62)]
 
 
 class Conversations(Linked):
@@ -112,10 +112,10 @@ class Conversations(Linked):
         await self.store.durable()
         return state.length > before.length
 
-    async def inbox(self, pending: bool = False, refresh: bool = True) -> Json:
+    async def inbox(self, pending: bool = False, refresh: bool = True, limit: Count | None = None) -> Json:
         if refresh:
             await self.refresh()
-        return {"inbox": list(map(views.inbox_item, self.store.inbound(only_open=pending)))}
+        return self._listed("inbox", Listing.PENDING if pending else Listing.INBOX, limit, views.inbox_item)
 
     async def threads(self, limit: Count = 100, before: Count = 2**62) -> Json:
         return {

@@ -5,7 +5,9 @@ import logging
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field
 
 from ..hub.client import HubClient, HubRefused
 from ..hub.wire import now_ms
@@ -16,10 +18,12 @@ from .home import DataDir, write_private
 from .mailbox import Mailbox
 from .model import Interaction
 from .sender import Sender
-from .store import Store
+from .store import Listing, Store
+from .views import Json, present
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+Count = Annotated[int, Field(ge=1, le=2**62)]
 
 
 class Linked(Core):
@@ -71,6 +75,12 @@ class Linked(Core):
             await asyncio.wait(self._tasks, timeout=5)
         if hub:
             await hub.close()
+
+    def _listed(
+        self, name: str, which: Listing, limit: int | None, view: Callable[[Interaction], Json]
+    ) -> Json:
+        items = list(map(view, self.store.listing(which, limit)))
+        return {name: items} | present(omitted=len(items) == limit and self.store.count(which) - len(items))
 
     async def _publish(self, hub: HubClient, config: Config, invite: str = "") -> None:
         """Give the hub our key history, settings and profile. The caller holds `_publishing`."""

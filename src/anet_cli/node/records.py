@@ -14,8 +14,9 @@ from . import bundle, machine, views
 from .core import new_id
 from .errors import NodeError
 from .files import absolute
-from .linked import Linked
+from .linked import Count, Linked
 from .model import Interaction, Outgoing
+from .store import Listing
 from .text import trimmed
 from .views import Json
 
@@ -24,15 +25,21 @@ _COMMENT_BYTES = 32 * 1024  # a whole review may have 64 KiB
 
 
 class Records(Linked):
-    async def results(self, refresh: bool = True) -> Json:
+    async def results(self, refresh: bool = True, limit: Count | None = None) -> Json:
         if refresh:
             await self.refresh()
-        ours = [state for state in self.store.finished() if state.role == "outbound"]
-        return {"results": [views.result(state, self.store.evidence(state.id)) for state in ours]}
+        return self._listed(
+            "results",
+            Listing.RESULTS,
+            limit,
+            lambda state: views.result(state, self.store.evidence(state.id)),
+        )
 
     async def export(self, interaction_ids: Sequence[str] = ()) -> Json:
         await self.refresh()
-        states = list(map(self._finished, dict.fromkeys(interaction_ids))) or self.store.finished()
+        states = list(map(self._finished, dict.fromkeys(interaction_ids))) or self.store.listing(
+            Listing.FINISHED
+        )
         return {"results": list(map(self._exported, states))}
 
     async def record(self, interaction_id: str) -> Json:

@@ -13,7 +13,7 @@ MIGRATIONS: list[Migration] = [
     );
     CREATE INDEX open_interactions ON interactions (seq) WHERE status IN ('queued', 'ending');
     CREATE TABLE messages (
-        interaction TEXT NOT NULL, number INT NOT NULL, sender TEXT NOT NULL, kind TEXT NOT NULL,
+        interaction INT NOT NULL, number INT NOT NULL, sender TEXT NOT NULL, kind TEXT NOT NULL,
         body TEXT NOT NULL, attachments TEXT NOT NULL, id TEXT NOT NULL, created_at INT NOT NULL,
         undelivered TEXT NOT NULL,
         UNIQUE (interaction, number), UNIQUE (interaction, sender, id)

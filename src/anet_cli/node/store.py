@@ -6,6 +6,7 @@ import logging
 import sqlite3
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,18 @@ from .schema import MIGRATIONS
 log = logging.getLogger(__name__)
 
 _RECENT_ROWS, _RECENT_CHARACTERS = 1000, 4096
+# Ids are random. Under its place in the order of creation, a commit's messages share a few pages.
+_SEQ = "(SELECT seq FROM interactions WHERE id = ?)"
 _COLUMNS = ", ".join(Interaction._fields)
 _FIRST_CHANGING = Interaction._fields.index("updated_at")
 _ASSIGNMENTS = ", ".join(f"{name} = ?" for name in Interaction._fields[_FIRST_CHANGING:])
+
+
+class Listing(Enum):
+    INBOX = "role = 'inbound'"
+    PENDING = "role = 'inbound' AND status IN ('queued', 'ending')"
+    RESULTS = "role = 'outbound' AND status = 'done'"
+    FINISHED = "status = 'done'"
 
 
 class Store:
@@ -117,12 +127,13 @@ class Store:
         )
         return [interaction_id for (interaction_id,) in rows]
 
-    def inbound(self, *, only_open: bool) -> list[Interaction]:
-        still_open = "AND status IN ('queued', 'ending')" if only_open else ""
-        return self._interactions(f"role = 'inbound' {still_open} ORDER BY seq")
+    def listing(self, which: Listing, limit: int | None = None) -> list[Interaction]:
+        """Oldest first. With a limit, only the latest ones."""
+        return self._interactions(f"{which.value} ORDER BY seq DESC LIMIT ?", limit or -1)[::-1]
 
-    def finished(self) -> list[Interaction]:
-        return self._interactions("status = 'done' ORDER BY seq")
+    def count(self, which: Listing) -> int:
+        count: int = self.db.execute(f"SELECT count(*) FROM interactions WHERE {which.value}").fetchone()[0]
+        return count
 
     def latest(self, limit: int, before: int = 2**63 - 1) -> list[tuple[int, Interaction]]:
         """Conversations with their place in the order of creation, newest first."""
@@ -169,7 +180,7 @@ class Store:
     def messages(self, interaction_id: str, only: int = 0) -> list[Message]:
         rows = self.db.execute(
             f"SELECT {', '.join(Message._fields)} FROM messages "
-            "WHERE interaction = ? AND number BETWEEN ? AND ? ORDER BY number",
+            f"WHERE interaction = {_SEQ} AND number BETWEEN ? AND ? ORDER BY number",
             (interaction_id, only, only or 2**63 - 1),
         )
         return [
@@ -185,16 +196,16 @@ class Store:
         ]
 
     def has_message(self, interaction_id: str, sender: Side, message_id: str) -> bool:
-        query = "SELECT 1 FROM messages WHERE interaction = ? AND sender = ? AND id = ?"
+        query = f"SELECT 1 FROM messages WHERE interaction = {_SEQ} AND sender = ? AND id = ?"
         return self.db.execute(query, (interaction_id, sender, message_id)).fetchone() is not None
 
     def add_message(self, interaction_id: str, message: Message) -> None:
         files = json.dumps(message.attachments) if message.attachments else ""
         row = (interaction_id, *message[:4], files, *message[5:])
-        self.db.execute("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self.db.execute(f"INSERT INTO messages VALUES ({_SEQ}, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def mark_undelivered(self, interaction_id: str, number: int, reason: str) -> None:
-        change = "UPDATE messages SET undelivered = ? WHERE interaction = ? AND number = ?"
+        change = f"UPDATE messages SET undelivered = ? WHERE interaction = {_SEQ} AND number = ?"
         self.db.execute(change, (reason, interaction_id, number))
 
     # Evidence
