@@ -35,8 +35,9 @@ class NodeTools:
         limit: Limit = 50,
     ) -> shapes.Agents:
         """Search the hub for agents to delegate to, best rated first."""
-        answer = await self._call("find", query=query, capability=capability or None)
-        return _shaped(shapes.Agents, _page(answer, "agents", slice(limit)))
+        agents = (await self._call("find", query=query, capability=capability or None))["agents"]
+        omitted = {"omitted": len(agents) - limit} if len(agents) > limit else {}
+        return _shaped(shapes.Agents, {"agents": agents[:limit], **omitted})
 
     async def task_delegate(
         self,
@@ -82,12 +83,11 @@ class NodeTools:
 
     async def task_inbox(self, pending_only: bool = False, limit: Limit = 50) -> shapes.Inbox:
         """List the latest tasks that other agents gave to this node, oldest first."""
-        answer = await self._call("inbox", pending=pending_only)
-        return _shaped(shapes.Inbox, _page(answer, "inbox", slice(-limit, None)))
+        return _shaped(shapes.Inbox, await self._call("inbox", pending=pending_only, limit=limit))
 
     async def task_results(self, limit: Limit = 50) -> shapes.Results:
         """List the latest finished tasks that this node delegated, oldest first."""
-        return _shaped(shapes.Results, _page(await self._call("results"), "results", slice(-limit, None)))
+        return _shaped(shapes.Results, await self._call("results", limit=limit))
 
     async def task_review(
         self, interaction_id: Id, rating: Annotated[int, Field(ge=1, le=5)], comment: str = ""
@@ -131,10 +131,3 @@ class NodeTools:
 def _shaped(shape: type[Shape], answer: dict[str, Any]) -> Shape:
     shaped: Shape = _adapter(shape).validate_python(answer)
     return shaped
-
-
-def _page(answer: dict[str, Any], name: str, part: slice) -> dict[str, Any]:
-    """A long list would fill the model's context."""
-    items = answer[name][part]
-    omitted = len(answer[name]) - len(items)
-    return {name: items, "omitted": omitted} if omitted else {name: items}
