@@ -44,8 +44,10 @@ def constant(value: str | int) -> Type:
 
 
 def list_of(item: Type) -> Type:
+    """Only the items' Python type is tested."""
+
     def test(values: list[Any]) -> bool:
-        return all(type(value) is item.python and (not item.test or item.test(value)) for value in values)
+        return all(type(value) is item.python for value in values)
 
     return Type(list, f"a list with {item.wording} in each place", test)
 

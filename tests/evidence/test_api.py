@@ -11,10 +11,10 @@ import pytest
 import anet_evidence as anet
 from anet_evidence import Policy, Reason, cbor, signing
 from anet_evidence.signing import Identity
-from anet_evidence.testing import NOW, flip_bit
+from anet_evidence.testing import NOW, flip_bit, make_evidence
 from tests.support import run
 from tools import targets
-from tools.cases import witnesses
+from tools.cases import texts, witnesses
 from tools.cases.cast import AFTER_9999, EVIDENCE, HUB, RETIREMENT, STRANGERS, THIEF, fork, routinely
 from tools.forge import edited, encode, signed_object
 
@@ -37,6 +37,9 @@ def test_an_envelope_built_by_hand_is_checked_too():
     envelope = OLD.provider.sign(b"ab")
     shifted = envelope._replace(sig=envelope.sig + b"a")
     assert outcome(anet.verify_signature, b"b", shifted, OLD.kel, at=NOW) == "INVALID_SIGNATURE"
+    long_key = OLD.provider.history.tip._replace(key=OLD.provider.history.tip.key + b"x")
+    history = OLD.provider.history._replace(states=(long_key,))
+    assert outcome(anet.verify_signature, b"ab", envelope, history, at=NOW) == "INVALID_SIGNATURE"
     from_the_end = envelope._replace(key_state_seq=-1)
     assert outcome(anet.verify_signature, b"ab", from_the_end, OLD.kel, at=NOW) == "KEY_STATE_DOWNGRADE"
 
@@ -93,6 +96,13 @@ def test_attachments_are_held_to_the_signed_transcript():
     assert outcome(anet.verify_attachments, proof, b"[]", []) == "RESULT_MISMATCH"
 
 
+@pytest.mark.parametrize("names", [("a", "copy"), ("copy", "a")])
+def test_the_file_with_the_listed_name_is_preferred(names):
+    good = make_evidence(result=texts.listing(("a", 1, anet.cid(b"a", raw=True))).encode())
+    proof = anet.verify_receipt(good.receipt, good.kel)
+    assert [*anet.verify_attachments(proof, good.result, [(name, b"a") for name in names]).values()] == ["a"]
+
+
 def test_a_notice_is_judged_under_the_agents_longest_history():
     agent = witnesses.AGENT
     for kels, expected in (
@@ -125,6 +135,10 @@ def test_an_identity_survives_its_file(good):
     assert outcome(ended.rotate, RETIREMENT + 2) == "INVALID_KEL"
 
 
+def test_a_generation_1_rotation_may_be_undated():
+    assert OLD.provider.rotate(0).history.tip.timestamp is None
+
+
 def test_new_identities_are_random():
     assert (
         len({seed for each in (Identity.incept(), Identity.incept()) for seed in (each.seed, each.next_seed)})
@@ -141,7 +155,7 @@ def test_the_signer_refuses_what_would_not_verify():
 def test_policies_are_frozen_values():
     policy = Policy(providers=["did:anet:" + HUB.aid], at=datetime(2026, 1, 1, tzinfo=UTC))
     assert {policy, pickle.loads(pickle.dumps(policy))} == {Policy(providers={HUB.aid}, at=NOW)}
-    assert policy != Policy.any_provider() == Policy()
+    assert policy != Policy.any_provider() == Policy() != 0
     with pytest.raises(AttributeError):
         policy.providers = None
     with pytest.raises(TypeError):

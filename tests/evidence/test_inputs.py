@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import textwrap
 import tracemalloc
 from base64 import b64encode, urlsafe_b64encode
@@ -229,6 +230,11 @@ def test_a_ledger_may_be_a_file_of_either_mode_or_any_iterable():
         assert error.detail.startswith("record 3 (line 6)")
     # What cannot be read again cannot show that the earlier record was another one.
     assert outcome(anet.verify_ledger, iter([*data.splitlines(), second.line]), OWNER.kel) == "BROKEN_CHAIN"
+    reading, writing = os.pipe()
+    with open(writing, "wb") as pipe:
+        pipe.write(data + second.line)
+    with open(reading, "rb") as pipe:
+        assert outcome(anet.verify_ledger, pipe, OWNER.kel) == "BROKEN_CHAIN"
     with pytest.raises(TypeError, match="lines"):
         anet.verify_ledger(data, OWNER.kel)
 
@@ -243,6 +249,12 @@ def test_a_head_missing_from_a_window_is_not_called_cut_off():
     rows = texts.audit_rows()
     error = refusal(anet.verify_openfang_log, texts.audit_export(rows[5:]), head=rows[0]["hash"])
     assert (error.reason, "from 5 on" in error.detail) == ("BROKEN_CHAIN", True)
+
+
+def test_json_may_be_saved_any_way_but_holds_one_value():
+    for saved in b"\xef\xbb\xbf[]\r\n", " []\n".encode("utf-16"):
+        assert anet.read_transcript(saved).messages == ()
+    assert outcome(anet.read_transcript, "[] []") == "MALFORMED"
 
 
 def test_a_capability_result_is_called_no_transcript():

@@ -144,6 +144,8 @@ def _generation_2():
         "own-witness": ("K13: an agent names itself.", rot({9: [AGENT.aid]})),
         "upper-case-witness": ("K13: not AID syntax.", rot({9: ["b" + HUB.aid[1:].upper()]})),
         "raw-codec-witness": ("K13: an attachment's CID is no AID.", rot({9: [cid(b"", raw=True)]})),
+        "other-prefix-witness": ("K13: its digest length is not 32.", rot({9: ["bafyreii" + HUB.aid[8:]]})),
+        "newline-witness": ("K13: a newline follows the AID.", rot({9: [HUB.aid + "\n"]})),
         "spare-bits-witness": ("K13: the last character's spare bits are set.", rot({9: [spare_bits]})),
         "dip-next": ("K14: key 6 is present.", dip({6: THIEF.digest})),
         "dip-witness": ("K14: key 9 is present.", dip({9: [HUB.aid]})),

@@ -109,6 +109,7 @@ def _heads(owner):
     seen = [sign_head_attestation(HUB, record, at=NOW) for record in (a, c)]
     yield add("attested", "OK", "Both attested records are there.", good, attestations=seen, facts=facts)
     yield add("attested-cut-off", "BROKEN_CHAIN", "One is gone.", [a, b], attestations=seen)
+    yield add("attested-cut-to-nothing", "BROKEN_CHAIN", "Both are gone.", [], attestations=seen)
     rewritten = chain([owner], payload=1, start=[a, b])
     yield add(
         "attested-rewritten", "CONFLICT", "Another id at seq 2.", rewritten, attestations=seen, position=2
@@ -190,8 +191,8 @@ def supply_cases():
     records = chain([agent], "anet.supply.epoch", EPOCH, supply=True)
     yield add("of-an-agent", "SIGNER_MISMATCH", "L3: only a hub uses its bare AID.", records, owner=agent)
     old = EVIDENCE[1].provider
-    records = chain([old], "anet.credit.issued", {"amount": 1}, supply=True)
-    yield add("v1-hub", "OK", "Generation 1 does not say who is a hub.", records, owner=old)
+    records = chain([old], "anet.supply.epoch", {"amount": 1}, supply=True)
+    yield add("v1-hub", "OK", "Generation 1 marks no hub and has no epoch table.", records, owner=old)
 
 
 def export_files(owner, records, edit=None):

@@ -115,6 +115,15 @@ def _encoding():
         ("trailing-byte", "a byte follows the wrapper", GOOD.receipt + b"\0"),
     ):
         yield _case(name, "MALFORMED", f"R1: {note}.", receipt=receipt)
+    covered = cid(GOOD.result)
+    for name, text in (
+        ("upper-case", covered.upper()),
+        ("raw-codec", cid(GOOD.result, raw=True)),
+        ("leading-zero", "a" + covered),
+        ("spare-bits", covered[:-1] + chr(ord(covered[-1]) + 1)),
+    ):
+        members = {"receipt": _forged({6: text}), "result": GOOD.result}
+        yield _case(f"cid-{name}", "RESULT_MISMATCH", "R4: CIDs are compared as text.", **members)
     yield _case("edited-day", "INVALID_SIGNATURE", "S4: old signature.", receipt=_forged({7: 1}, seed=None))
     yield _case("thief", "INVALID_SIGNATURE", "S4: another key.", receipt=_forged(seed=THIEF.seed))
     old = EVIDENCE[1].provider
@@ -169,6 +178,9 @@ def _openings():
     result = f'{{"capability":"sum","status":"OK","nonce":"{NONCE}","verifiable":true}}'.encode()
     members = {"evidence": make_evidence(PROVIDER, result=result), "result": result, "policy": interaction}
     yield _case("interaction-by-capability-result", "OK", "R6: the nonce is a later member.", **members)
+    result = b'{"nonce":""}'
+    members = {"evidence": make_evidence(PROVIDER, result=result), "result": result, "policy": interaction}
+    yield _case("result-without-nonce", "MISSING_INPUT", "An empty nonce is none.", **members)
     yield _case("interaction-without-nonce", "MISSING_INPUT", "Cannot be tested.", policy=interaction)
     yield _case("other-nonce", "POLICY_MISMATCH", "R6: does not open.", policy=interaction, nonce="x")
     yield _case("nul-in-nonce", "MALFORMED", "An opening must be a name.", policy=interaction, nonce="a\0b")
@@ -184,6 +196,8 @@ def _openings():
         ("requester-without-salt", "MISSING_INPUT", "Cannot be tested.", requester, None),
     ):
         yield _case(name, expect, note, policy=policy, requester_salt=given)
+    facts = {"checked": ["signature"]}
+    yield _case("salt-alone", "OK", "No requester is expected.", requester_salt=salt, facts=facts)
     note = "A refusal comes before an expectation that cannot be tested."
     yield _case("refused-and-untestable", "POLICY_MISMATCH", note, policy=requester | other, nonce=NONCE)
     members = {"result": GOOD.result, "request": GOOD.request, "requester_salt": salt}
@@ -246,6 +260,8 @@ def _generation_1():
     members = {"kels": [routinely(good.provider).kel], "policy": {"at": "claimed"}}
     facts = {"not_checked": ["result", "request", "provider", "date"]}
     yield add("v1-retired-claimed", "OK", "The verdict lists the date as unchecked.", facts=facts, **members)
+    receipt = signed_object(good.receipt, good.provider.seed, {6: 0})
+    yield add("v1-retired-time-0", "OK", "Only generation 2 refuses the date 0.", receipt=receipt, **members)
     receipt = signed_object(good.receipt, None, envelope={5: "anything"})
     yield add("v1-preimage-ref", "OK", "Envelope key 5 is ignored.", receipt=receipt)
     receipt = signed_object(good.receipt, None, envelope={4: bytes(63)})

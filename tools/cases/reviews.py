@@ -79,6 +79,9 @@ def _generation_2():
         ),
     ):
         yield add(name, expect, note, review=review)
+    facts = {"not_checked": ["result", "request", "binding", "provider", "requester", "interaction", "date"]}
+    kels = [routinely(NEW.provider).kel]
+    yield add("routine-provider", "OK", "The receipt rests on its own date.", kels=kels, facts=facts)
     review = forged({5: NOW // DAY + 2})
     yield add("future", "FUTURE_DATED", "Two days after it was held.", review=review, policy={"at": NOW})
     receipt = signed_object(NEW.receipt, NEW.provider.seed, {3: NEUTRAL_POINT})

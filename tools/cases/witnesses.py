@@ -36,6 +36,7 @@ def _notice(name, expect, note, notice=NOTICE, agent=AGENT, at=None, **members):
 def notice_cases():
     add, forged = _notice, partial(signed_object, NOTICE, HUB.seed)
     facts = {"aid": AGENT.aid, "seq": 1, "witness": HUB.aid, "not_checked": ["witness", "freshness"]}
+    facts |= {"checked": ["signature"]}
     yield add("holds", "OK", "Without an arrival time, freshness is not checked.", facts=facts)
     policy = {"at": NOW, "witnesses": [HUB.aid]}
     yield add("expected-and-fresh", "OK", "Nothing is left.", policy=policy, facts={"not_checked": []})
