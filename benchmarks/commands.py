@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,11 +35,6 @@ class Nodes:
     def __init__(self, network):
         self.network = network
         self.alice, self.bob = network.node("alice"), network.node("bob", caps=["text.translate"])
-        self.finished = 0
-
-    def grow_to(self, interactions):
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(lambda _: self.done(), range(interactions - self.finished)))
 
     def open(self):
         ix = self.alice.call("delegate", provider=self.bob.aid, goal=f"Translate {time.time_ns()}")[
@@ -58,7 +54,6 @@ class Nodes:
         ix = self.ending()
         self.alice.call("end", interaction_id=ix)
         self.alice.call("wait", interaction_id=ix, until="end")
-        self.finished += 1
         return ix
 
     def commands(self):
@@ -99,34 +94,50 @@ class Nodes:
     def time(self, *arguments):
         return milliseconds([program("anet"), *arguments], self.alice.env)
 
-    def time_all(self):
-        times = {name: min(self.time(*line()) for _ in range(RUNS)) for name, line in self.commands().items()}
-        self.alice.stop()
-        try:
-            restarts = [(self.time("up"), self.time("stop")) for _ in range(RUNS)]
-        finally:
-            self.alice.run("stop")
-        self.alice.start()
-        return times | dict(zip(("up", "stop"), map(min, zip(*restarts, strict=True)), strict=True))
+    def restart(self):
+        """The times of `stop` and `up`."""
+        return self.time("stop"), self.time("up")
 
 
-def main(interactions=200):
+@contextmanager
+def nodes_with(interactions):
     with TemporaryDirectory() as folder, Network(Path(folder)) as network:
         network.env.pop("PYTHONDONTWRITEBYTECODE", None)
         nodes = Nodes(network)
-        floor_command = [sys.executable, "-c", "import typer"]
-        rounds = [(nodes.time("status"), milliseconds(floor_command, network.env)) for _ in range(30)]
-        status, floor = map(min, zip(*rounds, strict=True))
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda _: nodes.done(), range(interactions)))
+        try:
+            yield nodes
+        finally:
+            nodes.alice.run("stop")
+
+
+def best(rounds):
+    """The things compared take turns within a round, so that a busy moment slows them alike."""
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def report(name, small, large):
+    print(f"{name:22}{small:7.0f}{large:8.0f}{large / small:7.2f}x  <= {GROWTH_TARGETS[name in WHOLE_NODE]}x")
+
+
+def main(interactions=200):
+    with nodes_with(interactions) as small, nodes_with(10 * interactions) as large:
+        importing = [sys.executable, "-c", "import typer"]
+        status, floor = best(
+            (small.time("status"), milliseconds(importing, small.alice.env)) for _ in range(30)
+        )
         print(f"anet status {status:.0f} ms, import typer {floor:.0f} ms: ", end="")
-        print(f"{status / floor:.2f}x (target <= {STATUS_TARGET}x)\n")
-        nodes.grow_to(interactions)
-        small = nodes.time_all()
-        nodes.grow_to(10 * interactions)
-        large = nodes.time_all()
-    print(f"{'ms with interactions:':22}{interactions:>7,}{10 * interactions:>8,}   ratio  target")
-    for name, time_small in small.items():
-        ratio, target = large[name] / time_small, GROWTH_TARGETS[name in WHOLE_NODE]
-        print(f"{name:22}{time_small:7.0f}{large[name]:8.0f}{ratio:7.2f}x  <= {target}x")
+        print(f"{status / floor:.2f}x (target <= {STATUS_TARGET}x)")
+
+        print(f"\n{'ms with interactions:':22}{interactions:>7,}{10 * interactions:>8,}   ratio  target")
+        on_small, on_large = small.commands(), large.commands()
+        for name in on_small:
+            rounds = [(small.time(*on_small[name]()), large.time(*on_large[name]())) for _ in range(RUNS)]
+            report(name, *best(rounds))
+        restarts = best([*small.restart(), *large.restart()] for _ in range(RUNS))
+        report("stop", *restarts[0::2])
+        report("up", *restarts[1::2])
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.network import Network, network  # noqa: F401
+from tests.network import Network
 from tests.support import program, run
 
 STYLE = re.compile(r"\x1b\[[0-9;]*m")
@@ -79,7 +79,7 @@ def pair(tmp_path_factory):
 
 
 @pytest.fixture
-def anet(network, tmp_path):  # noqa: F811
+def anet(network, tmp_path):
     """Runs commands in an empty home, and stops whatever daemons they leave."""
 
     def command(*arguments, env=None, **options):

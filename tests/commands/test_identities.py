@@ -116,6 +116,13 @@ def test_up_says_why_the_daemon_cannot_start(anet, network):
     assert directory.config_file.read_text() == "{broken"
 
 
+def test_a_home_that_is_no_folder(anet, tmp_path):
+    (tmp_path / "file").touch()
+    result = anet("up", env={"ANET_HOME": str(tmp_path / "file")})
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr.startswith(f"error: cannot use {tmp_path / 'file'} as a folder")
+
+
 def test_the_daemon_takes_nothing_from_the_current_folder(anet, network, tmp_path):
     (tmp_path / "typer.py").write_text("raise SystemExit('a pulled attachment ran')")
     directory = network.directory("ann")

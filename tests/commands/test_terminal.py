@@ -47,12 +47,17 @@ def test_a_suggested_command_quotes_the_id_that_a_peer_chose(pair):
     assert "anet message -- '--a $(b)' TEXT" in seen(pair.bob, "thread", "--", "--a $(b)")
 
 
-def test_profiles_and_a_hub_that_goes_away(network, tmp_path):
+def test_a_profile_a_call_a_refusal_and_a_hub_that_goes_away(network, tmp_path):
     own = Pair(network)
     (tmp_path / "about.md").write_text(f"# Use\n{HOSTILE}\n")
     seen(own.bob, "profile", "set", "--summary", HOSTILE, "--readme", f"@{tmp_path}/about.md")
     assert f"│ # Use\n│ {ESCAPED}\n" in seen(own.bob, "profile", "show")
     assert ESCAPED in seen(own.alice, "find", "--cap", "text.*")
+
+    answer(own.bob.run("capability", "add", "echo", "--allow", own.alice.aid, "--", "cat"))
+    called = seen(own.alice, "delegate", own.bob.aid, "--capability=echo", '--args={"marco": 1}', "--wait")
+    for shown in (called, seen(own.bob, "thread", called.split()[2].rstrip(";"))):
+        assert "marco" in shown.partition("The signed result\n│ ")[2]
 
     seen(own.bob, "accept", "off")
     assert "The task failed." in seen(

@@ -16,10 +16,15 @@ _PATIENCE_SECONDS = 30
 
 def start(directory: home.DataDir) -> int | None:
     """Return the new daemon's pid once it answers, or None if one was running already."""
-    if directory.name:
-        home.named(home.DEFAULT).path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    directory.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder = os.open(directory.path, os.O_RDONLY)
+    try:
+        if directory.name:
+            home.named(home.DEFAULT).path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        directory.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = os.open(directory.path, os.O_RDONLY)
+    except OSError as error:
+        raise NodeError(
+            f"cannot use {error.filename} as a folder: {error.strerror}; set ANET_HOME to a writable one"
+        ) from None
     try:
         # Of two `anet up` at once, the second waits here and then finds the first one's daemon.
         fcntl.flock(folder, fcntl.LOCK_EX)

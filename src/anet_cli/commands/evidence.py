@@ -71,13 +71,16 @@ def audit(
     if folder is not None:
         show(call("audit_export", out=str(folder.absolute())), lambda done: _exported(done["length"], folder))
         return
+    from contextlib import chdir
     from tempfile import TemporaryDirectory
 
     from ..verify.main import main
 
     with TemporaryDirectory(prefix="anet-audit-") as scratch:
-        answer = call("audit_export", out=scratch)
-        raise typer.Exit(main([answer["dir"], *(["--json"] if invocation.json else [])]))
+        call("audit_export", out=f"{scratch}/ledger")
+        expected = ["--provider", call("status")["aid"]]
+        with chdir(scratch):  # so that the verdict names no temporary path
+            raise typer.Exit(main(["ledger", *expected, *(["--json"] if invocation.json else [])]))
 
 
 def _exported(count: int, path: Path) -> Iterator[str]:

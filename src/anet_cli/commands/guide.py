@@ -19,7 +19,7 @@ Usage: anet [--id NAME] [--json] COMMAND [ARGUMENTS]
 """
 _FLAGS = """
 Output is JSON in a pipe or with --json. --id NAME acts as another identity.
-`anet help COMMAND` explains one command, and `anet help --all` shows every flag.
+`anet help COMMAND` explains one command; `anet help --all` shows every flag.
 `anet --install-completion` sets up completion for your shell.
 """
 
@@ -96,7 +96,7 @@ def _situation() -> tuple[str, dict[str, str]]:
             "up": "create an identity and start its daemon",
         }
     if not status["hub_url"]:
-        return f"{status['aid']} is running, at no hub yet.", {
+        return f"The daemon for {identity.path} is running, at no hub yet.", {
             "hub-register URL --name NAME": "join a hub (`anet-hub` runs your own)"
         }
     return f"{status['name'] or status['aid']} is running and registered at {status['hub_url']}.", {

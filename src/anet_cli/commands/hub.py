@@ -40,7 +40,7 @@ def hub_register(
         if accept_delegations is None
         else boolean(accept_delegations, "--accept-delegations"),
     )
-    show(answer, with_waiting(f"Registered at {answer['hub']} as {answer['aid']}."))
+    show(answer, with_waiting(f"Registered at {answer['hub']}.", f"Your AID: {answer['aid']}"))
 
 
 def hub_leave(
@@ -69,7 +69,7 @@ def set_profile(
     if summary is readme is pricing is None:
         raise typer.BadParameter("give --summary, --readme or --pricing")
     if readme and readme.startswith("@"):
-        readme = read_text(readme[1:])
+        readme = read_text(readme[1:]).rstrip()
     show(call("profile_set", summary=summary, readme=readme, pricing=pricing), with_waiting("Profile saved."))
 
 

@@ -1,6 +1,5 @@
 """`anet id`: several identities in one home folder."""
 
-import shlex
 from typing import Annotated
 
 import typer
@@ -91,8 +90,9 @@ def rm(
         news = f"removed the identity {name} and {identity.path}"
     else:
         news = (
-            f"this would delete {identity.path}, with its private keys and evidence, for good\n"
-            f"to go ahead: anet id rm {shlex.quote(name)} --purge"
+            f"this would delete {identity.path}\n"
+            "its private keys and evidence would be gone for good; to go ahead:\n"
+            f"  anet id rm {name} --purge"
         )
     say(news, {"data_dir": str(identity.path), "name": name, "removed": purge})
 
@@ -101,5 +101,5 @@ def rm(
 def rotate() -> None:
     """Replace the signing key; the AID stays the same."""
     answer = call("rotate")
-    news = f"Rotated to key state {answer['key_state_seq']}. The AID is still {answer['aid']}."
+    news = f"Rotated to key state {answer['key_state_seq']}. Your AID stays the same."
     show(answer, with_waiting(news))

@@ -36,6 +36,8 @@ def conversation(answer: Answer) -> Iterator[str]:
     )
     yield ""
     yield from _messages(thread, thread["messages"])
+    if thread.get("capability") and thread["status"] == "done":
+        yield from _outcome(call("record", interaction_id=thread["interaction_id"])["record"])
     yield from _outlook(thread)
 
 
@@ -46,8 +48,7 @@ def waited(answer: Answer) -> Iterator[str]:
     ours = max((i for i, message in enumerate(messages) if message["from"] == "me"), default=-1)
     yield from _messages(thread, messages[ours + 1 :])
     if thread.get("capability") and "result" in answer:
-        yield from layout.quoted(answer["result"].get("result", "(not text)"), fg=_COLOURS["them"])
-        yield ""
+        yield from _outcome(answer["result"])
     if answer["event"] == "timeout":
         yield layout.alert("The time ran out; the task goes on.")
     yield from _outlook(thread)
@@ -66,6 +67,13 @@ def pulled(answer: Answer) -> Iterator[str]:
 
 def _goal(task: Answer) -> str:
     return ("(repeated) " if task.get("repeated_request") else "") + layout.opening(task["goal"])
+
+
+def _outcome(record: Answer) -> Iterator[str]:
+    """A capability call has no reply to show but the bytes that its receipt covers."""
+    yield layout.style("The signed result", bold=True)
+    yield from layout.quoted(record.get("result", "(not text: see `anet export`)"))
+    yield ""
 
 
 def _messages(thread: Answer, messages: list[Answer]) -> Iterator[str]:
@@ -105,13 +113,14 @@ def _outlook(thread: Answer) -> Iterator[str]:
         if thread["role"] == "outbound" and not thread["reviewed"]:
             yield f"Review it: {suggest('review', ix)} 1-5 [COMMENT]"
     elif thread["end_acc_by"]:
-        yield f"The end is agreed. Wait for the receipt: {suggest('wait', ix)}"
+        yield f"Wait for the receipt: {suggest('wait', ix)}"
     elif thread["end_req_by"] == "them":
         yield f"Accept the end: {suggest('end', ix)}"
-    elif thread["end_req_by"] == "me":
-        yield f"You proposed the end. Wait for their answer: {suggest('wait', ix)}"
     elif thread["messages"] and thread["messages"][-1]["from"] == "them":
         yield f"Reply: {suggest('message', ix)} TEXT"
-        yield f"Or propose the end: {suggest('end', ix)}"
+        if not thread["end_req_by"]:
+            yield f"Or propose the end: {suggest('end', ix)}"
     else:
+        if thread["end_req_by"]:
+            yield "You proposed the end."
         yield f"Wait for their answer: {suggest('wait', ix)}"
