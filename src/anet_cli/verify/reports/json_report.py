@@ -35,7 +35,7 @@ def write_json(run: Run, out: TextIO) -> None:
 
 
 def _item(finding: Finding) -> dict[str, object]:
-    return {
+    item = {
         "source": _well_formed(finding.source),
         "kind": finding.kind,
         "status": finding.status,
@@ -46,6 +46,8 @@ def _item(finding: Finding) -> dict[str, object]:
         "duplicate": finding.duplicate,
         **finding.fields,
     }
+    item.pop("goal", None)  # content, which is kept only for the HTML report
+    return item
 
 
 def _well_formed(text: str) -> str:
