@@ -101,9 +101,8 @@ def ordered(value: Any) -> Any:
     if kind in _SCALARS:
         return value
     if isinstance(value, dict):
-        if all(
-            type(key) is str or (type(key) is int and 0 <= key < 2**64) for key in value
-        ):  # the usual keys
+        # The usual keys need no copy and no further check.
+        if all(type(key) is str or (type(key) is int and 0 <= key < 2**64) for key in value):
             keys = sorted(value, key=cbor2.dumps)
             return {key: item if type(item := value[key]) in _STRINGS else ordered(item) for key in keys}
         return {ordered(key): ordered(value[key]) for key in sorted(value, key=_key_bytes)}

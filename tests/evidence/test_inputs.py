@@ -123,7 +123,7 @@ def test_lenient_cbor_is_lenient_only_about_order_and_width(wire):
     assert outcome(cbor.decode, bytes.fromhex(wire), exact=False) == "MALFORMED"
 
 
-@pytest.mark.parametrize("value", [2**64, -(2**64) - 1, float("inf"), {1, 2}, {(): 0}])
+@pytest.mark.parametrize("value", [2**64, -(2**64) - 1, float("inf"), {1, 2}, {(): 0}, {2**64: 0}])
 def test_cbor_writes_nothing_that_it_would_not_read(value):
     assert outcome(cbor.encode, [value]) == "MALFORMED"
 

@@ -196,8 +196,8 @@ def _openings():
         ("requester-without-salt", "MISSING_INPUT", "Cannot be tested.", requester, None),
     ):
         yield _case(name, expect, note, policy=policy, requester_salt=given)
-    facts = {"checked": ["signature"]}
-    yield _case("salt-alone", "OK", "No requester is expected.", requester_salt=salt, facts=facts)
+    members = {"request": GOOD.request, "facts": {"checked": ["signature", "request", "binding"]}}
+    yield _case("salt-unused", "OK", "No requester is expected.", requester_salt=salt, **members)
     note = "A refusal comes before an expectation that cannot be tested."
     yield _case("refused-and-untestable", "POLICY_MISMATCH", note, policy=requester | other, nonce=NONCE)
     members = {"result": GOOD.result, "request": GOOD.request, "requester_salt": salt}
