@@ -20,11 +20,8 @@ def console(
 
     import webbrowser
 
-    minutes = link["expires_in_seconds"] // 60
-    say(
-        f"Opening the console. If no page appears, use this link, once and within {minutes} minutes:\n{link['url']}",
-        link,
-    )
+    validity = f"once, within {link['expires_in_seconds'] // 60} minutes"
+    say(f"Opening the console. If no page appears, this link works {validity}:\n{link['url']}", link)
     # Other users can read a browser's command line, so the secret travels in a private file.
     page = directory().path.absolute() / "open-console.html"
     write_private(page, f'<meta http-equiv="refresh" content="0; url={escape(link["url"])}">'.encode())

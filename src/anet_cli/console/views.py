@@ -7,13 +7,12 @@ from itertools import islice
 
 from anet_evidence import Policy, VerificationError, audit, format_time, read_review, read_transcript
 
-from ..node.conversations import Count
 from ..node.errors import NodeError
+from ..node.linked import Count
 from ..node.model import Interaction
 from ..node.node import Node
 from ..node.text import parse_aid
 from ..node.views import Json
-from ..verify.reports.wording import CHECKS, REASONS
 
 PAGE = 50
 _RESULT_BYTES_SHOWN = 1024 * 1024
@@ -90,6 +89,7 @@ class Views:
             require_content=True,
         )
         verdict = await asyncio.to_thread(_judge, held["record"], policy)
+        verdict["warnings"] = state.warnings.splitlines()
         if wire := node.store.evidence(state.id).review:
             review = read_review(wire)
             verdict["review"] = {"rating": review.rating, "comment": review.comment}
@@ -105,7 +105,7 @@ class Views:
 
 
 def _judge(record: Json, policy: Policy) -> Json:
-    [finding] = audit([("record", json.dumps(record).encode())], policy=policy, keep_content=True)
+    finding, *_ = audit([("record", json.dumps(record).encode())], policy=policy, keep_content=True)
     fields = finding.fields
     signed = {
         "Provider": fields.get("provider"),
@@ -117,9 +117,9 @@ def _judge(record: Json, policy: Policy) -> Json:
     }
     return {
         "status": finding.status,
-        "why": finding.reason and f"{REASONS[finding.reason]}. {finding.reason}: {finding.detail}",
-        "checked": [CHECKS[name] for name in finding.checked],
-        "not_checked": [CHECKS[name] for name in finding.not_checked],
+        "why": finding.reason and f"{finding.reason}: {finding.detail}",
+        "checked": finding.checked,
+        "not_checked": finding.not_checked,
         "signed": {label: value for label, value in signed.items() if value},
         **({} if finding.result is None else _result(finding.result)),
     }

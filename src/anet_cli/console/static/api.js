@@ -7,7 +7,8 @@ const news = new EventTarget();
 const announce = (topic, detail) => news.dispatchEvent(new CustomEvent(topic, { detail }));
 
 export function on(topics, listener, signal) {
-  for (const topic of topics.split(" ")) news.addEventListener(topic, ({ detail }) => listener(detail), { signal });
+  for (const topic of topics.split(" "))
+    news.addEventListener(topic, ({ detail }) => listener(detail), { signal });
 }
 
 async function post(path, body, key = sessionStorage.session) {
@@ -16,7 +17,9 @@ async function post(path, body, key = sessionStorage.session) {
     throw new Error("the daemon does not answer; start it with `anet up`");
   });
   if (response.ok) return response;
-  const answer = await response.json().catch(() => ({ error: `the daemon answered ${response.status}; see \`anet logs\`` }));
+  const answer = await response
+    .json()
+    .catch(() => ({ error: `the daemon answered ${response.status}; see \`anet logs\`` }));
   throw Object.assign(new Error(answer.error), { status: response.status });
 }
 
@@ -25,8 +28,18 @@ export const attachment = async (values) => (await post("api/attachment", JSON.s
 
 export async function send(name, values, files) {
   const form = new FormData();
-  form.append("form", new Blob([JSON.stringify({ arguments: values, names: files.map((file) => file.name) })]));
-  for (const file of files) form.append("file", file, "file");
+  form.append(
+    "form",
+    new Blob([JSON.stringify({ arguments: values, names: files.map((file) => file.name) })]),
+  );
+  for (const file of files) {
+    // Otherwise this would fail in fetch, which looks just like a daemon that is away.
+    const start = file.slice(0, 1).arrayBuffer();
+    await start.catch(() => {
+      throw new Error(`cannot read ${file.name}: it is a folder, or has changed since you attached it`);
+    });
+    form.append("file", file, "file");
+  }
   return (await post(`api/${name}`, form)).json();
 }
 
@@ -50,7 +63,10 @@ export function follow() {
     announce(topic, task);
   };
   socket.onclose = async ({ target }) => {
-    const error = await call("me").then(() => null, (error) => error);
+    const error = await call("me").then(
+      () => null,
+      (error) => error,
+    );
     if (target !== socket) return;
     if (error) announce("lost", error);
     if (error?.status !== 401) retry = setTimeout(follow, RETRY_MS);
@@ -59,7 +75,8 @@ export function follow() {
 
 /** `load`, never twice at once: calls made meanwhile become one more run. */
 export function coalesced(load) {
-  let running = false, again = false;
+  let running = false,
+    again = false;
   return async () => {
     again = true;
     if (running) return;

@@ -7,9 +7,16 @@ import { $, fill, h, sentence } from "./dom.js";
 import { markCurrent, showMe } from "./sidebar.js";
 import { threadView } from "./thread.js";
 
-const VIEWS = new Map([["agents", agentsView], ["agent", agentView], ["task", threadView], ["approvals", approvalsView]]);
+const VIEWS = new Map([
+  ["agents", agentsView],
+  ["agent", agentView],
+  ["task", threadView],
+  ["approvals", approvalsView],
+]);
 const STATUS_MS = 5000; // the hub's health is not on the change feed
-let leaving, shownAt = "", connected = false;
+let leaving,
+  shownAt = "",
+  connected = false;
 
 function route() {
   shownAt = location.hash;
@@ -34,16 +41,29 @@ function lock(because) {
   $("#locked").hidden = false;
 }
 
+/** Only a change is shown, so that a screen reader does not repeat it. */
+function showTrouble(banner) {
+  if ($("#trouble").textContent !== (banner?.textContent ?? "")) fill($("#trouble"), banner);
+}
+
 async function refreshMe() {
   const me = connected && (await call("me").catch(() => null));
   if (!me || !connected) return;
   showMe(me);
-  fill($("#trouble"), me.hub_error && h("p", sentence(me.hub_error), " What you send is kept until the hub is back."));
+  showTrouble(
+    me.hub_error &&
+      h(
+        "details",
+        h("summary", "The hub is away. What you send is kept until it is back."),
+        sentence(me.hub_error),
+      ),
+  );
 }
 
 async function enter() {
   const secret = location.hash.match(/^#secret=([\w-]+)/)?.[1];
-  if (!secret) return leaving ? route() : hasSession() ? follow() : lock("It opens only with a one-time link.");
+  if (!secret)
+    return leaving ? route() : hasSession() ? follow() : lock("It opens only with a one-time link.");
   history.replaceState(null, "", `/console${shownAt}`);
   try {
     await signIn(secret);
@@ -64,13 +84,14 @@ on("lost", (error) => {
   if (!leaving) return lock(sentence(error.message));
   // The page stays, and with it whatever was being written.
   const advice = error.status === 401 && sentence(" Run `anet console --url` and open the link in this tab");
-  fill($("#trouble"), h("p", sentence(error.message), advice));
+  showTrouble(h("p", sentence(error.message), advice));
 });
 setInterval(() => document.hidden || refreshMe(), STATUS_MS);
 
 addEventListener("hashchange", enter);
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input, textarea, dialog")) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input, textarea, dialog"))
+    return;
   event.preventDefault();
   history.pushState(null, "", "#/agents");
   enter().then(() => $("input[type=search]")?.focus());

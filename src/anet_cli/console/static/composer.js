@@ -11,7 +11,9 @@ const drafts = new Map();
  */
 export function composer(key, { label, verb, enterSends }, deliver) {
   if (!drafts.has(key)) drafts.set(key, { text: "", files: [], id: null });
-  const draft = drafts.get(key), problem = problemLine(), chips = h("div.files");
+  const draft = drafts.get(key),
+    problem = problemLine(),
+    chips = h("div.files");
 
   function setFiles(files) {
     Object.assign(draft, { files, id: null });
@@ -19,15 +21,28 @@ export function composer(key, { label, verb, enterSends }, deliver) {
   }
 
   function showFiles() {
-    fill(chips, draft.files.map((file) => {
-      const onclick = () => (setFiles(draft.files.filter((other) => other !== file)), box.focus());
-      return h("button.file", { type: "button", title: "Remove", onclick }, icon("file"), h("bdi", file.name), h("small", size(file.size)), icon("close"));
-    }));
+    fill(
+      chips,
+      draft.files.map((file) => {
+        const onclick = () => (setFiles(draft.files.filter((other) => other !== file)), box.focus());
+        return h(
+          "button.file",
+          { type: "button", title: "Remove", onclick },
+          icon("file"),
+          h("bdi", file.name),
+          h("small", size(file.size)),
+          icon("close"),
+        );
+      }),
+    );
   }
 
   function add(files) {
     const large = [...files].find((file) => file.size > FILE_BYTES);
-    fill(problem, large && `${large.name} is larger than ${FILE_BYTES / 2 ** 20} MiB, the most that a hub relays.`);
+    fill(
+      problem,
+      large && `${large.name} is larger than ${FILE_BYTES / 2 ** 20} MiB, the most that a hub relays.`,
+    );
     setFiles([...draft.files, ...[...files].filter((file) => file.size <= FILE_BYTES)]);
   }
 
@@ -48,9 +63,14 @@ export function composer(key, { label, verb, enterSends }, deliver) {
   });
 
   const box = h("textarea", {
-    ariaLabel: label, placeholder: label, value: draft.text, dir: "auto", rows: 2,
+    ariaLabel: label,
+    placeholder: label,
+    value: draft.text,
+    dir: "auto",
+    rows: 2,
     oninput: () => Object.assign(draft, { text: box.value, id: null }),
-    onpaste: (event) => event.clipboardData.types.includes("text/plain") || takeFiles(event, event.clipboardData),
+    onpaste: (event) =>
+      event.clipboardData.types.includes("text/plain") || takeFiles(event, event.clipboardData),
     onkeydown(event) {
       const plain = enterSends && !event.shiftKey && matchMedia("(pointer: fine)").matches;
       if (event.key !== "Enter" || event.isComposing || !(plain || event.ctrlKey || event.metaKey)) return;
@@ -58,19 +78,32 @@ export function composer(key, { label, verb, enterSends }, deliver) {
       form.requestSubmit();
     },
   });
-  const picker = h("input", { type: "file", multiple: true, hidden: true, onchange: () => (add(picker.files), (picker.value = "")) });
-  const form = h("form.composer", {
-    onsubmit,
-    ondragover(event) {
-      if (event.dataTransfer.types.includes("Files")) event.preventDefault();
+  const picker = h("input", {
+    type: "file",
+    multiple: true,
+    hidden: true,
+    onchange: () => (add(picker.files), (picker.value = "")),
+  });
+  const form = h(
+    "form.composer",
+    {
+      onsubmit,
+      ondragover(event) {
+        if (event.dataTransfer.types.includes("Files")) event.preventDefault();
+      },
+      ondrop: (event) => takeFiles(event, event.dataTransfer),
     },
-    ondrop: (event) => takeFiles(event, event.dataTransfer),
-  },
-    box, chips, problem, picker,
-    h("div.actions",
+    box,
+    chips,
+    problem,
+    picker,
+    h(
+      "div.actions",
       h("button.quiet", { type: "button", onclick: () => picker.click() }, icon("plus"), "Attach"),
       h("small.keys", enterSends ? "Enter sends, Shift+Enter starts a new line" : "Ctrl+Enter sends"),
-      h("button.primary", verb)));
+      h("button.primary", verb),
+    ),
+  );
   showFiles();
   return form;
 }

@@ -4,10 +4,15 @@
 const INVISIBLE = /(?![\n\t\u200c\u200d])[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
 
 export const visible = (text) =>
-  String(text).replaceAll("\r\n", "\n").replace(INVISIBLE, (found) => `\\u{${found.codePointAt(0).toString(16)}}`);
+  String(text)
+    .replaceAll("\r\n", "\n")
+    .replace(INVISIBLE, (found) => `\\u{${found.codePointAt(0).toString(16)}}`);
 
 const nodes = (children) =>
-  children.flat(Infinity).filter(Boolean).map((child) => (child instanceof Node ? child : visible(child)));
+  children
+    .flat(Infinity)
+    .filter(Boolean)
+    .map((child) => (child instanceof Node ? child : visible(child)));
 
 /** `h("a.big", {href}, "text", child)`. The properties are optional, and false children are left out. */
 export function h(selector, ...children) {
@@ -36,7 +41,9 @@ export function keyed(parent, keyOf, build) {
   return (items) => {
     const next = new Map();
     items.forEach((item, index) => {
-      const key = keyOf(item, index), state = JSON.stringify(item), old = shown.get(key);
+      const key = keyOf(item, index),
+        state = JSON.stringify(item),
+        old = shown.get(key);
       next.set(key, old?.state === state ? old : { state, element: build(item) });
     });
     let focused;
@@ -58,7 +65,12 @@ export function keyed(parent, keyOf, build) {
 export const link = (place, id) => `#/${place}/${encodeURIComponent(id)}`;
 export const backLink = () => h("a.back", { href: "#/", ariaLabel: "Back to tasks" }, icon("back"));
 export const stars = (rating) =>
-  h("span.stars", { role: "img", ariaLabel: `${rating} of 5` }, "★".repeat(rating), h("i", "★".repeat(5 - rating)));
+  h(
+    "span.stars",
+    { role: "img", ariaLabel: `${rating} of 5` },
+    "★".repeat(rating),
+    h("i", "★".repeat(5 - rating)),
+  );
 
 export function empty(title, ...more) {
   return h("div.empty", h("h2", title), more);
@@ -71,7 +83,11 @@ export function sentence(message) {
 }
 
 export function failure(title, error, retry) {
-  return empty(title, h("p", { role: "alert" }, sentence(error.message)), h("button", { onclick: retry }, "Try again"));
+  return empty(
+    title,
+    h("p", { role: "alert" }, sentence(error.message)),
+    h("button", { onclick: retry }, "Try again"),
+  );
 }
 
 export const problemLine = () => h("p.problem", { role: "alert" });
@@ -99,8 +115,18 @@ export function confirmThen(action, { title, verb, body }) {
   const problem = problemLine();
   const onsubmit = attempt(problem, () => action().then(() => dialog.close()));
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const dialog = h("dialog", { ariaLabel: title, onclose: () => dialog.remove() },
-    h("form", { onsubmit }, h("h2", title), body, problem, h("div.actions", cancel, h("button.primary", verb))));
+  const dialog = h(
+    "dialog",
+    { ariaLabel: title, onclose: () => dialog.remove() },
+    h(
+      "form",
+      { onsubmit },
+      h("h2", title),
+      body,
+      problem,
+      h("div.actions", cancel, h("button.primary", verb)),
+    ),
+  );
   document.body.append(dialog);
   dialog.showModal();
 }
@@ -124,5 +150,9 @@ export function when(time) {
   const date = new Date(time);
   if (Number.isNaN(date.getTime())) return null;
   const today = date.toDateString() === new Date().toDateString();
-  return h("time", { dateTime: date.toISOString(), title: date.toLocaleString() }, (today ? TIME : DAY).format(date));
+  return h(
+    "time",
+    { dateTime: date.toISOString(), title: date.toLocaleString() },
+    (today ? TIME : DAY).format(date),
+  );
 }

@@ -11,7 +11,12 @@ export const remember = ({ aid, name }) => names.set(aid, Promise.resolve(name))
 function withName(aid, show) {
   if (!names.has(aid)) {
     // One at a time, so that a slow hub cannot use up the browser's connections.
-    lookups = lookups.then(() => call("name", { aid })).then(({ name }) => name, () => void names.delete(aid));
+    lookups = lookups
+      .then(() => call("name", { aid }))
+      .then(
+        ({ name }) => name,
+        () => void names.delete(aid),
+      );
     names.set(aid, lookups);
   }
   names.get(aid).then((name) => name?.trim() && show(name.trim()));
@@ -27,7 +32,10 @@ export function peerName(aid) {
 
 export function avatar(aid) {
   const element = h("span.avatar", { ariaHidden: true }, "·");
-  element.style.setProperty("--hue", [...aid].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 360, 0));
+  element.style.setProperty(
+    "--hue",
+    [...aid].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 360, 0),
+  );
   withName(aid, (name) => fill(element, name.match(/[\p{L}\p{N}]/u)?.[0].toUpperCase() ?? "·"));
   return element;
 }

@@ -16,19 +16,28 @@ function activate(listing) {
   const firstPage = Array.from(table.tBodies, (row) => row.outerHTML);
   const laterPages = listing.querySelectorAll("script.rows");
   const everything = Array.from({ length: total }, (_, row) => row);
-  let keys, matches = everything, start = 0, latest = 0;
+  let keys,
+    matches = everything,
+    start = 0,
+    latest = 0;
 
   async function find() {
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const status = select?.value ?? "";
     if (!words.length && !status) return everything;
-    keys ??= Promise.all(Array.from(listing.querySelectorAll("script.keys"), unpack)).then((all) => all.flat());
+    keys ??= Promise.all(Array.from(listing.querySelectorAll("script.keys"), unpack)).then((all) =>
+      all.flat(),
+    );
     const found = await keys;
-    return everything.filter((row) => found[row].startsWith(status) && words.every((word) => found[row].includes(word)));
+    return everything.filter(
+      (row) => found[row].startsWith(status) && words.every((word) => found[row].includes(word)),
+    );
   }
 
   async function markup(rows) {
-    let html = "", number = 0, page = firstPage;
+    let html = "",
+      number = 0,
+      page = firstPage;
     for (const row of rows) {
       if (number !== Math.floor(row / size)) {
         number = Math.floor(row / size);
@@ -57,8 +66,11 @@ function activate(listing) {
     const count = (number) => number.toLocaleString("en");
     const end = Math.min(start + size, matches.length);
     const among = matches === everything ? "" : ` that match, among ${count(total)}`;
-    position.textContent = end ? `${count(start + 1)}–${count(end)} of ${count(matches.length)}${among}`
-      : total ? "Nothing matches the filter." : "None.";
+    position.textContent = end
+      ? `${count(start + 1)}–${count(end)} of ${count(matches.length)}${among}`
+      : total
+        ? "Nothing matches the filter."
+        : "None.";
     previous.hidden = next.hidden = matches.length <= size;
     previous.disabled = start === 0;
     next.disabled = end === matches.length;
