@@ -3,6 +3,7 @@ from base64 import urlsafe_b64encode
 
 import pytest
 
+from anet_cli.verify.arguments import parse
 from anet_cli.verify.hub import fetch_histories
 from anet_evidence import limits
 from anet_evidence.testing import make_evidence, make_identity, rotated
@@ -78,3 +79,26 @@ def test_an_audit_fetches_each_signer_once(reasons, stand_in_hub):
     found = reasons("r", "--hub", stand_in_hub.url, files={"r": lines_of(*bare, unknown)})
     assert found == (2, {"r:1": None, "r:2": None, "r:3": "NO_KEY_HISTORY"})
     assert len(stand_in_hub.requests) == 2
+
+
+@pytest.mark.parametrize("kel", [None, 5, "", "AAAA"])
+def test_a_hubs_nonsense_is_not_held_against_the_receipt(reasons, stand_in_hub, kel):
+    stand_in_hub.serve(AID, kel)
+    assert reasons(*RECEIPT, "--hub", stand_in_hub.url) == (2, {"--receipt": "UNREADABLE"})
+
+
+@pytest.mark.parametrize("address", ["http://127.0.0.1:99999", "http://:1", "http://[", "file:///x"])
+def test_an_impossible_address_is_wrong_usage(address, capsys):
+    with pytest.raises(SystemExit):
+        parse(["--hub", address])
+    assert "give an http://" in capsys.readouterr().err
+
+
+def test_a_reviewer_is_fetched_although_the_provider_had_to_be_first(reasons, stand_in_hub):
+    record = EVIDENCE.record() | {"provider_kel": None}
+    files = {"cut": lines_of(record), "bare": lines_of(record | {"reviewer_kel": None})}
+    stand_in_hub.serve(AID, b64(EVIDENCE.kel))
+    stand_in_hub.serve(EVIDENCE.requester.aid, b64(EVIDENCE.requester.kel))
+    assert reasons("bare", "--hub", stand_in_hub.url, files=files) == (0, {"bare:1": None})
+    stand_in_hub.serve(EVIDENCE.requester.aid, b64(rotated(EVIDENCE.requester).kel))
+    assert reasons("cut", "--hub", stand_in_hub.url) == (1, {"cut:1": "RETIRED_KEY"})

@@ -60,6 +60,7 @@ def test_text_gives_the_failures_and_then_the_totals(verify):
         f"{aid} 1 1 0",
         "CLAIM_MISMATCH 1",
         "content checked for 1 of 1 verified receipt",
+        "any provider was accepted, and anyone can make an identity; name yours with --provider",
         "1 repeated receipt counted once",
         "✗ 1 verified, 1 refused, 0 unchecked",
     ]

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Any, NoReturn
@@ -149,15 +150,20 @@ def _jobs(value: str) -> int:
 
 
 def _hub(value: str) -> str:
-    scheme, _, rest = _text(value).strip().rstrip("/").partition("://")
-    if (
-        scheme.lower() not in ("http", "https")
-        or not rest
-        or set(rest) & set("@?# ")
-        or not rest.isprintable()
-    ):
-        raise argparse.ArgumentTypeError("give an http:// or https:// address, without password or query")
-    return f"{scheme}://{rest}"
+    from urllib.parse import urlsplit
+
+    address = _text(value).strip().rstrip("/")
+    with suppress(ValueError):  # reading the port checks its range
+        url, is_plain = urlsplit(address), address.isprintable() and not set(address) & set("@?# ")
+        if is_plain and url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            return address
+    raise argparse.ArgumentTypeError("give an http:// or https:// address, without password or query")
+
+
+def _report(value: str) -> str:
+    if _text(value) == "-":
+        raise argparse.ArgumentTypeError("give a file name; only --json writes to standard output")
+    return value
 
 
 def _parser() -> _Parser:
@@ -205,8 +211,8 @@ def _parser() -> _Parser:
     )
     group = parser.add_argument_group("output")
     group.add_argument("--json", action="store_true", help="print the verdicts as JSON")
-    option("--junit", "FILE", "write a JUnit report, for CI")
-    option("--html", "FILE", "write a self-contained report, for people")
+    option("--junit", "FILE", "write a JUnit report, for CI", _report)
+    option("--html", "FILE", "write a self-contained report, for people", _report)
     group.add_argument("--quiet", action="store_true", help="print no verdicts; the exit status says it")
     option("--jobs", "N", "worker processes (default: the usable cores)", _jobs)
     return parser
@@ -217,25 +223,30 @@ def parse(argv: Sequence[str]) -> Arguments:
     return _parser().parse_intermixed_args(argv, Arguments())
 
 
-def check_combination(given: Arguments, *, has_receipt: bool) -> None:
-    """Exit with status 2 if an option would have no effect, or there is nothing to check."""
-    if problem := _problem(given, has_receipt):
+def check_combination(given: Arguments, *, stored: bool = False) -> None:
+    """Exit with status 2 if an option would have no effect, or there is nothing to check.
+
+    `stored` says that the receipt comes from a node.
+    """
+    if problem := _problem(given, stored):
         _parser().error(problem)
 
 
-def _problem(given: Arguments, has_receipt: bool) -> str | None:
+def _problem(given: Arguments, stored: bool) -> str | None:
     used = [name for name, value in vars(given).items() if value not in (None, []) and value is not False]
     values = [given.receipt, given.result, given.request, given.review, given.inspect]
     if [*values, *given.paths, *given.kel, *given.notice, *given.attestation].count("-") > 1:
         return "standard input (-) can be read only once"
+    if stored and (given.receipt or given.inspect):
+        return _refuse(["receipt" if given.receipt else "inspect"], "cannot go with an interaction id")
     if given.inspect:
         return _refuse([name for name in used if name not in ("inspect", "json")], "cannot go with --inspect")
-    if not has_receipt:
+    if not (given.receipt or stored):
         if not (given.paths or given.kel or given.notice or given.attestation):
             return "nothing to check: give --receipt, --kel or a PATH"
         return _refuse([name for name in used if name in _RECEIPT_ONLY], "needs --receipt")
     needs = {
-        "attachments": ("--result", given.result or not given.receipt),
+        "attachments": ("--result", given.result or stored),
         "attestation": ("--review, and only once", given.review and len(given.attestation) == 1),
         "witness": ("--attestation", given.attestation),
         "nonce": ("--interaction", given.interaction),

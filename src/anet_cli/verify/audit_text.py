@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from anet_evidence import Audit, Finding, Status, Summary, format_time
+from anet_evidence import Audit, Finding, Policy, Status, Summary, format_time
 
 _NOT_CHECKED = {
     "latest": "that no later event exists",
@@ -21,17 +21,23 @@ _NOT_CHECKED = {
 _PROVIDERS_SHOWN = 20
 
 
-def audit_lines(audit: Audit) -> Iterator[str]:
+def audit_lines(audit: Audit, policy: Policy) -> Iterator[str]:
+    verified = []
     for finding in audit.notable():
         if finding.reason is None:
-            yield from _verified(finding)
+            verified.append(finding)
         else:
             mark = "✗" if finding.status is Status.REFUSED else "?"
             repeat = " (repeat)" if finding.duplicate else ""
             yield f"{mark} {finding.source}: {finding.reason}: {finding.detail}{repeat}"
+    for finding in verified:
+        yield from _verified(finding)
     summary = audit.summary
     if summary.total > 1 or summary.by_provider:
         yield from _totals(summary)
+        yield from _caveats(audit, policy)
+        mark = "✓" if summary.ok else "✗" if summary.refused else "?"
+        yield f"{mark} " + ", ".join(f"{getattr(summary, status):,} {status}" for status in Status)
 
 
 def _verified(finding: Finding) -> Iterator[str]:
@@ -41,6 +47,7 @@ def _verified(finding: Finding) -> Iterator[str]:
     if "key_retired_at" in fields:
         rows.append(("key retired", format_time(fields["key_retired_at"])))
     rows += [("not checked", _NOT_CHECKED.get(name, name)) for name in finding.not_checked]
+    rows += [("note", finding.detail)] * bool(finding.detail)
     yield from (f"  {label:<12} {text}" for label, text in rows)
 
 
@@ -114,13 +121,21 @@ def _totals(summary: Summary) -> Iterator[str]:
         yield ""
         yield from (f"  {reason:<20} {count:>9,}" for reason, count in summary.by_reason.items())
     yield ""
+
+
+def _caveats(audit: Audit, policy: Policy) -> Iterator[str]:
+    """What the totals leave unsaid about the verified receipts, which get no lines of their own."""
+    summary = audit.summary
     if summary.receipts_verified:
         receipts = _some(summary.receipts_verified, "verified receipt")
         yield f"  content checked for {summary.content_checked:,} of {receipts}"
+        if policy.providers is None:
+            yield "  any provider was accepted, and anyone can make an identity; name yours with --provider"
+        for aid, state in audit.retired_keys():
+            retired = format_time(state.retired_at or 0)
+            yield f"  {aid} signed here with a key retired {retired} by {state.retired_by}"
     if summary.duplicates:
         yield f"  {_some(summary.duplicates, 'repeated receipt')} counted once"
-    mark = "✓" if summary.ok else "✗" if summary.refused else "?"
-    yield f"{mark} " + ", ".join(f"{getattr(summary, status):,} {status}" for status in Status)
 
 
 def _some(count: int, noun: str) -> str:

@@ -21,8 +21,7 @@ class BulkCheck:
         self._given = given
         self.fetched: dict[str, bool] = {}  # whether the hub knew each signer
         reports = [path for path in (given.junit, given.html) if path]
-        # A pipe is needed again for its digest, or to compare its ledger with another.
-        self.inputs = Inputs(given.paths, reports, hold_pipes=bool(given.html) or len(given.paths) > 1)
+        self.inputs = Inputs(given.paths, reports, digests=bool(given.html))
 
     def run(self) -> Audit:
         given = self._given

@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple, cast
 from anet_evidence import ExportFiles, limits
 
 from .openfang_database import SIDE_FILES, audit_rows, is_database
+from .values import is_json
 
 _LEDGER, _KEL, _MANIFEST, _RENDERING = "evidence.ael.jsonl", "kel.b64", "manifest.json", "audit.json"
 
@@ -22,12 +23,15 @@ class File(NamedTuple):
     path: str
     problem: str | None = None
     held: bytes | None = None  # a pipe's content, where it is needed twice
+    stream: IO[bytes] | None = None  # a pipe that has been looked into
 
     def open(self, mode: str = "rb", /) -> IO[bytes]:
         if self.problem:
             raise OSError(errno.EINVAL, self.problem)
         if self.held is not None:
             return io.BytesIO(self.held)
+        if self.stream:
+            return self.stream
         if self.path != "-":
             return open(self.path, "rb")
         if os.path.isfile(0):
@@ -66,7 +70,7 @@ Data = File | ExportFiles | Iterable[Mapping[str, Any]]
 class Inputs:
     """`items` go to the audit; `files` are all the files behind them."""
 
-    def __init__(self, paths: list[str], reports: list[str], hold_pipes: bool) -> None:
+    def __init__(self, paths: list[str], reports: list[str], digests: bool) -> None:
         self.items: list[tuple[str, Data]] = []
         self.files: list[File] = []
         self._reports = {os.path.realpath(path) for path in reports}
@@ -74,9 +78,8 @@ class Inputs:
         for path in paths:
             if path != "-" and os.path.isdir(path):
                 self._add_folder(path)
-            elif (file := File(path)).is_pipe and hold_pipes:
-                with file.open() as stream:
-                    self._add(file._replace(held=stream.read()))
+            elif (file := File(path)).is_pipe and (digests or len(paths) > 1):
+                self._add(_rereadable(file, digests))
             else:
                 self._add(file)
 
@@ -95,12 +98,14 @@ class Inputs:
             files = {name: _file_in(folder, name) for name in names if not self._is_report(folder, name)}
             if _LEDGER in files and _KEL in files:
                 self._add_export(folder, files)
+            if not names and not os.listdir(folder):
+                self._add(File(folder, "the folder is empty"))
             for name, file in files.items():
                 # These belong to their database, which reads them.
                 if not (name.endswith(SIDE_FILES) and is_database(file.path.rpartition("-")[0])):
                     self._add(file)
         if len(self.items) == before:
-            self._add(File(top, "the folder is empty"))
+            self._add(File(top, "the folder holds no evidence"))
 
     def _is_report(self, folder: str, name: str) -> bool:
         return name in self._report_names and os.path.realpath(os.path.join(folder, name)) in self._reports
@@ -109,16 +114,32 @@ class Inputs:
         """Takes the export's files out of `files`. If one is unreadable, each is reported alone."""
         with suppress(OSError):
             manifest = files[_MANIFEST].read() if _MANIFEST in files else None
-            self.items.append((folder, ExportFiles(files[_LEDGER], files[_KEL].read(), manifest)))
+            export = ExportFiles(files[_LEDGER], files[_KEL].read(), manifest, _RENDERING in files)
+            self.items.append((folder, export))
             self.files += [files.pop(name) for name in (_LEDGER, _KEL, _MANIFEST) if name in files]
             files.pop(_RENDERING, None)  # part of the format, and no evidence
+
+
+def _rereadable(pipe: File, digests: bool) -> File:
+    """A pipe is needed again for its digest or, if it is a ledger, to compare it with another copy."""
+    try:
+        stream = cast(io.BufferedReader, pipe.open())
+        if not digests and is_json(stream.peek()):
+            return pipe._replace(stream=stream)
+        with stream:
+            held = stream.read(limits.JSON_DOCUMENT_BYTES + 1)
+    except OSError as error:
+        return pipe._replace(problem=error.strerror)
+    if len(held) > limits.JSON_DOCUMENT_BYTES:
+        return pipe._replace(problem="it is too large to hold in memory; save it to a file")
+    return pipe._replace(held=held)
 
 
 def _file_in(folder: str, name: str) -> File:
     path = os.path.join(folder, name)
     if os.path.isfile(path):
         return File(path)
-    return File(path, "the folder cannot be listed" if os.path.isdir(path) else "not a regular file")
+    return File(path, "the folder cannot be listed" if name == "." else "not a regular file")
 
 
 def walk(top: str) -> Iterator[tuple[str, list[str]]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from http.client import HTTPException
 from urllib.error import HTTPError, URLError
-from urllib.request import HTTPRedirectHandler, build_opener
+from urllib.request import HTTPRedirectHandler, OpenerDirector, build_opener
 
 from anet_cli import __version__
 from anet_evidence import KeyHistory, Reason, VerificationError, limits, parse_cid, verify_kel
@@ -28,8 +28,11 @@ def fetch_histories(
     """
     # An AID comes from unverified evidence, and goes into a URL.
     wanted = sorted(filter(_is_aid, set(aids)))
+    opener = build_opener(_NoRedirects)
+    # No X-ANet-Wire header: a hub refuses a higher number than its own, and accepts none.
+    opener.addheaders = [("User-Agent", f"anet-verify/{__version__}")]
     for start in range(0, len(wanted), _AT_ONCE):
-        answers = {aid: _in_background(hub, aid) for aid in wanted[start : start + _AT_ONCE]}
+        answers = {aid: _in_background(opener, hub, aid) for aid in wanted[start : start + _AT_ONCE]}
         for aid, answer in answers.items():
             try:
                 yield aid, answer.result(limits.HUB_ANSWER_SECONDS)
@@ -49,13 +52,13 @@ def _is_aid(text: str) -> bool:
         return False
 
 
-def _in_background(hub: str, aid: str) -> Future[KeyHistory | None]:
+def _in_background(opener: OpenerDirector, hub: str, aid: str) -> Future[KeyHistory | None]:
     """A socket's timeout starts again with every byte, so the caller keeps the deadline from outside."""
     answer = Future[KeyHistory | None]()
 
     def fetch() -> None:
         try:
-            answer.set_result(_fetch(hub, aid))
+            answer.set_result(_fetch(opener, hub, aid))
         except Exception as error:
             answer.set_exception(error)
 
@@ -63,10 +66,7 @@ def _in_background(hub: str, aid: str) -> Future[KeyHistory | None]:
     return answer
 
 
-def _fetch(hub: str, aid: str) -> KeyHistory | None:
-    opener = build_opener(_NoRedirects)
-    # No X-ANet-Wire header: a hub refuses a higher number than its own, and accepts none.
-    opener.addheaders = [("User-Agent", f"anet-verify/{__version__}")]
+def _fetch(opener: OpenerDirector, hub: str, aid: str) -> KeyHistory | None:
     try:
         with opener.open(f"{hub}/agents/{aid}/kel", timeout=limits.HUB_ANSWER_SECONDS) as response:
             body = response.read(limits.HUB_ANSWER_BYTES + 1)
@@ -79,10 +79,12 @@ def _fetch(hub: str, aid: str) -> KeyHistory | None:
     if len(body) > limits.HUB_ANSWER_BYTES:
         raise VerificationError(Reason.LIMIT_EXCEEDED, f"larger than {limits.HUB_ANSWER_BYTES // 2**20} MiB")
     try:
-        kel = json.loads(body)["kel"]
-    except (ValueError, LookupError, TypeError, RecursionError):
+        history = verify_kel(json.loads(body)["kel"])
+    except (ValueError, LookupError, TypeError, RecursionError, VerificationError) as error:
+        if isinstance(error, VerificationError) and error.reason is not Reason.MALFORMED:
+            raise
+        # Nonsense from a hub says nothing against the evidence.
         raise OSError("its answer is not a key history") from None
-    history = verify_kel(kel)
     if history.aid != aid:
         raise VerificationError(Reason.UNKNOWN_AID, f"it is the key history of {history.aid}")
     return history

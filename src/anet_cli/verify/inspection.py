@@ -1,5 +1,6 @@
 """--inspect: what an object says, with nothing verified."""
 
+import codecs
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -29,6 +30,8 @@ def _objects(given: str) -> Iterator[Unverified]:
         yield from (Unverified("OpenFang audit entry", row) for row in audit_rows(given))
         return
     value = read_value(given, limits.LINE_BYTES)
+    if isinstance(value, bytes) and value.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        value = value.decode("utf-16").encode()
     if is_json(value):
         yield from _json_objects(value)
         return

@@ -19,7 +19,7 @@ _NEXT_STEP = {Reason.NO_KEY_HISTORY: "; give it with --kel, or a hub that knows 
 
 def main(argv: Sequence[str] | None = None) -> int:
     given = parse(sys.argv[1:] if argv is None else argv)
-    check_combination(given, has_receipt=given.receipt is not None)
+    check_combination(given)
     if given.inspect:
         return _guarded(given, lambda: _inspect(given))
     if given.receipt is None:
@@ -34,7 +34,7 @@ def verify_record(record: dict[str, Any], *, at: int, argv: Sequence[str] = ()) 
 
     given = parse(argv)
     given.at = at if given.at is None else given.at
-    check_combination(given, has_receipt=True)
+    check_combination(given, stored=True)
     # The receipt must be the one of this interaction, even where the user expects nothing.
     expected: dict[str, Any] = {"interaction": given.interaction or record["interaction_id"]}
     check = ReceiptCheck(given, Policy(**vars(given.policy) | expected))
@@ -103,7 +103,8 @@ def _one_receipt(check: ReceiptCheck, run: Callable[[], None]) -> int:
     if not (given.json or given.quiet):
         say(receipt_lines(check))
     if fault and fault.status is Status.UNCHECKED:
-        complain(f"{fault}{_NEXT_STEP.get(fault.reason, '')} ({fault.reason})")
+        stage = f"{check.stage}: " * (check.stage != "receipt")
+        complain(f"{stage}{fault}{_NEXT_STEP.get(fault.reason, '')} ({fault.reason})")
     return _EXIT[fault.status] if fault else 0
 
 
@@ -120,7 +121,7 @@ def _audit(given: Arguments) -> int:
         publish(given, audit, summary, audit.keyring, check.inputs.files)
     if not (given.json or given.quiet):
         say(fetched_lines(check.fetched, given.hub))
-        say(audit_lines(audit))
+        say(audit_lines(audit, given.policy))
         say([CLAIMED_DATES] * (given.at == "claimed"))
     if summary.unchecked:
         first = next(finding for finding in audit.notable() if finding.status is Status.UNCHECKED)

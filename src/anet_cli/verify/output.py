@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import sys
 from collections.abc import Iterable
 
@@ -17,6 +18,10 @@ def _spell_out(error: UnicodeError) -> tuple[str, int]:
 
 
 def tolerate_any_terminal() -> None:
+    # A closed stream's number would go to the next file opened, and `-` would then read that.
+    for name in "stdin", "stdout", "stderr":
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r+", errors="replace"))  # noqa: SIM115
     codecs.register_error("anet-spell-out", _spell_out)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="anet-spell-out")

@@ -1,8 +1,10 @@
 """Turning a check into the reports that were asked for."""
 
 import os
+import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TextIO
 
 from anet_evidence import Finding, Keyring, Reason, Summary, VerificationError, receipt_finding
 
@@ -10,6 +12,11 @@ from .arguments import Arguments
 from .files import File
 from .reports import InputDigest, Run
 from .single import ReceiptCheck
+from .values import kel_files
+
+_EARLIER_REPORT = re.compile(
+    rb'<\?xml.*<testsuites name="anet-verify"|<!doctype html>.*ANet evidence report</title>|\Z', re.DOTALL
+)
 
 
 def clear_reports(given: Arguments) -> None:
@@ -20,11 +27,9 @@ def clear_reports(given: Arguments) -> None:
     for path in paths:
         if os.path.isfile(path):
             with open(path, "rb") as existing:
-                is_report = (
-                    existing.read(15).lower().startswith((b"<?xml", b"<!doctype html")) or not existing.tell()
-                )
+                is_report = _EARLIER_REPORT.match(existing.read(2048))
             if not is_report or any(
-                os.path.isfile(name) and os.path.samefile(name, path) for name in _named(given)
+                os.path.isfile(name) and os.path.samefile(name, path) for name in _named(given) + given.paths
             ):
                 raise OSError(
                     f"{path} is an input or not an earlier report, and is left as it is; choose another name"
@@ -58,7 +63,7 @@ def publish(
 ) -> None:
     digests = []
     if given.html:
-        named = [File(path) for path in _named(given) if os.path.isfile(path) and path not in given.paths]
+        named = [File(path) for path in _named(given) if os.path.isfile(path)]
         digests = [
             InputDigest(file.path, file.size(), digest)
             for file in (*named, *files)
@@ -68,17 +73,27 @@ def publish(
     if given.junit:
         from .reports.junit import write_junit
 
-        with open(given.junit, "w", encoding="utf-8") as out:
-            write_junit(run, out)
+        _write_report(given.junit, write_junit, run)
     if given.html:
         from .reports.html_report import write_html
 
-        with open(given.html, "w", encoding="utf-8") as out:
-            write_html(run, out)
+        _write_report(given.html, write_html, run)
     if given.json:
         from .reports.json_report import write_json
 
         write_json(run, sys.stdout)
+
+
+def _write_report(path: str, write: Callable[[Run, TextIO], None], run: Run) -> None:
+    try:
+        with open(path, "w", encoding="utf-8") as out:
+            write(run, out)
+    except BaseException as error:
+        if os.path.isfile(path):
+            os.truncate(path, 0)  # a report starts with its verdict, so half of one would still show that
+        if isinstance(error, OSError):
+            error.filename = path
+        raise
 
 
 def publish_failure(given: Arguments, cause: str) -> None:
@@ -91,13 +106,6 @@ def publish_failure(given: Arguments, cause: str) -> None:
 
 
 def _named(given: Arguments) -> list[str]:
-    values = [
-        given.receipt,
-        given.result,
-        given.request,
-        given.review,
-        *given.kel,
-        *given.notice,
-        *given.attestation,
-    ]
-    return [value for value in (*values, *given.paths) if value]
+    """The values of the options that may name an input file."""
+    values = given.receipt, given.result, given.request, given.review, *given.notice, *given.attestation
+    return [*filter(None, values), *kel_files(given.kel)]

@@ -45,7 +45,7 @@ class ReceiptCheck:
     def _run(self, receipt: bytes | str, stored_kel: str | None, request: bytes | None) -> None:
         given = self.given
         with explained("--receipt", receipt):
-            signers = [anet_evidence.read_receipt(receipt).provider]
+            claimed = anet_evidence.read_receipt(receipt)
         review = read_value(given.review) if given.review else None
         attestation = read_value(given.attestation[0]) if given.attestation else None
         if stored_kel:
@@ -53,7 +53,7 @@ class ReceiptCheck:
         for value in kel_files(given.kel):
             self.keyring.add(replay_kel(value, name_it=given.kel != [value]))
         if given.hub:
-            self._fetch(given.hub, signers + _other_signers(review, attestation))
+            self._fetch(given.hub, [claimed.provider, *_other_signers(review, attestation)])
 
         if given.request:
             request = read_file(given.request, limits.REQUEST_BYTES)
@@ -78,11 +78,17 @@ class ReceiptCheck:
             self.attestation = anet_evidence.verify_review_attestation(
                 attestation, self.review, self.keyring, policy=self.policy
             )
-        if given.attachments and self.result is not None:
+        if given.attachments:
             self.stage = "attachment"
+            if self.result is None:
+                raise VerificationError(Reason.MISSING_INPUT, "the result lists them; give it with --result")
             self.attachments = anet_evidence.verify_attachments(
                 self.proof, self.result, _files_in(given.attachments)
             )
+        if claimed.generation == 1 and (given.nonce or given.requester_salt):
+            self.stage = "receipt"
+            detail = "a generation-1 receipt hides nothing for --nonce or --requester-salt to open"
+            raise VerificationError(Reason.MISSING_INPUT, detail)
 
     def _result(self, files: ExitStack) -> bytes | BinaryIO | None:
         """A stream, unless the transcript in it has to be read or shown."""

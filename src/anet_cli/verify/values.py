@@ -25,13 +25,17 @@ def opened(path: str) -> Iterator[BinaryIO]:
 
 def is_literal(given: str) -> bool:
     """A mistyped file name must not be judged as if it were evidence."""
-    if given == "-" or os.path.lexists(given) or given.startswith("/"):
+    if given == "-" or os.path.lexists(given) or os.path.isdir(given.partition("/")[0] + "/"):
         return False
     return (len(given) >= 64 or given.endswith("=")) and not re.search(r"[.\\:]", given)
 
 
 def read_value(given: str, limit: int = _LARGEST_FILE) -> bytes | str:
-    return given if is_literal(given) else read_file(given, limit)
+    value = given if is_literal(given) else read_file(given, limit)
+    if not value or value.isspace():
+        name = "standard input" if given == "-" else given
+        raise VerificationError(Reason.MISSING_INPUT, f"{name} is empty")
+    return value
 
 
 def read_file(path: str, limit: int) -> bytes:
@@ -46,9 +50,9 @@ def source_of(flag: str, given: str) -> str:
 
 
 def kel_files(given: list[str]) -> Iterator[str]:
-    """Each --kel, with the files of a folder in its place."""
+    """Each --kel, with the files of a folder in its place. One that holds anything else stands for itself."""
     for value in given:
-        if not os.path.isdir(value):
+        if value == "-" or not os.path.isdir(value):
             yield value
             continue
         from .files import walk
@@ -56,12 +60,15 @@ def kel_files(given: list[str]) -> Iterator[str]:
         paths = [
             path for folder, names in walk(value) for path in (os.path.join(folder, name) for name in names)
         ]
-        yield from paths or [value]
+        yield from filter(os.path.isfile, paths)
+        if not (paths and all(map(os.path.isfile, paths))):  # opening a named pipe could wait for ever
+            yield value
 
 
 def replay_kel(given: str, *, name_it: bool = False) -> KeyHistory:
-    if os.path.isdir(given):
-        raise VerificationError(Reason.MISSING_INPUT, f"the folder {given} is empty or cannot be listed")
+    if given != "-" and os.path.isdir(given):
+        detail = f"the folder {given} is empty, cannot be listed, or holds something that is no regular file"
+        raise VerificationError(Reason.MISSING_INPUT, detail)
     value = read_value(given)
     if is_json(value):
         with suppress(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 
 from .._errors import Reason, Status, VerificationError
@@ -14,8 +15,16 @@ from .finding import Finding, Tally
 from .rows import Row, finding_of
 
 
+def slots_of(row: Row) -> list[tuple[str, object]]:
+    """What no other receipt may share. Generation 2 can commit to one interaction under several nonces."""
+    if row.provider is None:
+        return []
+    opened = (row.extra or {}).get("interaction_id")
+    return [(row.provider, name) for name in (row.interaction, opened) if name is not None]
+
+
 class Comparison:
-    """`slots` has the hash of each signed row's provider and interaction."""
+    """`slots` has the hash of each of the `slots_of` every row."""
 
     def __init__(
         self,
@@ -29,7 +38,8 @@ class Comparison:
         self._repeated = {slot for slot, following in pairwise(sorted(slots)) if slot == following}
         # A verdict stands unless its row shares an interaction, or its key turns out to be retired.
         self.verdicts_stand = not self._repeated and all(self._is_current(*key) for key in keys_used)
-        self._conflicts: set[tuple[object, object]] = set()
+        self._keys_used = keys_used
+        self._conflicts: set[bytes] = set()  # the digests of the receipts
         if self._repeated:
             self._conflicts = self._find_conflicts()
 
@@ -58,6 +68,12 @@ class Comparison:
                 yield finding_of(row, state, date_trusted, duplicate=key in seen)
                 if key:
                     seen.add(key)
+
+    def retired_keys(self) -> Iterator[tuple[str, KeyState]]:
+        for aid, seq in sorted(self._keys_used):
+            with suppress(VerificationError):  # a fork
+                if (state := self._longest.history(aid).states[seq]).retired_at is not None:
+                    yield aid, state
 
     def _is_current(self, aid: str, seq: int) -> bool:
         try:
@@ -91,8 +107,7 @@ class Comparison:
                 if name not in ("review", "attested_by")
             }
             row = row._replace(reason=fault.reason, detail=f"review: {fault}", checked=checked, extra=extra)
-        in_conflict = self._conflicts and (row.provider, row.interaction) in self._conflicts
-        if in_conflict and (row.reason is None or row.reason.status is Status.UNCHECKED):
+        if row.digest in self._conflicts and (row.reason is None or row.reason.status is Status.UNCHECKED):
             row = row._replace(
                 reason=Reason.CONFLICT, detail="the provider signed another receipt for this interaction"
             )
@@ -101,19 +116,17 @@ class Comparison:
     def _rows(self) -> Iterator[Row]:
         return (self._settle(row)[0] for part in self._parts for row in part.unpack())
 
-    def _shares_slot(self, row: Row) -> bool:
-        return row.provider is not None and hash((row.provider, row.interaction)) in self._repeated
-
-    def _find_conflicts(self) -> set[tuple[object, object]]:
+    def _find_conflicts(self) -> set[bytes]:
         first: dict[object, bytes] = {}
-        return {
-            (row.provider, row.interaction)
-            for row in filter(self._shares_slot, self._rows())
-            if first.setdefault((row.provider, row.interaction), row.digest) != row.digest
-        }
+        conflicts: set[bytes] = set()
+        for row in self._rows():
+            for slot in slots_of(row):
+                if hash(slot) in self._repeated and first.setdefault(slot, row.digest) != row.digest:
+                    conflicts |= {first[slot], row.digest}
+        return conflicts
 
     def _copy_key(self, row: Row) -> object:
         """Equal for repeats of one receipt that have one verdict; None for a receipt that stands alone."""
-        if self._repeated and self._shares_slot(row):
+        if self._repeated and row.provider and hash((row.provider, row.interaction)) in self._repeated:
             return (row.digest, row.reason, row.detail) if row.reason else row.digest
         return None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
+from .._cid import DID_PREFIX
 from .._errors import Reason, VerificationError, malformed
 from .._export import verify_export
 from .._inspect import inspect, signer_of
@@ -24,6 +25,7 @@ class ExportFiles(NamedTuple):
     ledger: Openable
     kel: bytes
     manifest: bytes | None
+    has_rendering: bool = False  # its audit.json, which no verdict covers
 
 
 class Knowledge(NamedTuple):
@@ -46,6 +48,7 @@ class Other(NamedTuple):
     signers: tuple[str, ...] = ()
     history: KeyHistory | None = None  # one that it brings to the run
     lines: Iterable[Wire] = ()  # of a ledger, to compare it with another of the same chain
+    note: str = ""
 
 
 @contextmanager
@@ -93,11 +96,14 @@ def single_object(source: str, data: bytes, kind: str) -> Other:
 
 def ledger(source: str, lines: Iterable[Wire], first: Wire) -> Other:
     signers: tuple[str, ...] = ()
+    chain_did = None
     with suppress(VerificationError):  # the check will report it
-        signers = (read_ledger_record(first).signer_aid,)
+        record = read_ledger_record(first)
+        signers, chain_did = (record.signer_aid,), record.chain_did
 
     def check(known: Knowledge) -> VerifiedLedger:
-        attestations = _attestations(known, *signers)
+        # A hub has two chains, its ledger and its supply, and an attestation is about one of them.
+        attestations = [seen for seen in known.attestations if seen.chain_did == chain_did]
         return verify_ledger(
             lines, known.kel_for(*signers), head=known.head, attestations=attestations, policy=known.policy
         )
@@ -109,6 +115,7 @@ def export(source: str, files: ExportFiles, lines: Iterable[Wire]) -> Other:
     history = verify_kel(files.kel)
 
     def check(known: Knowledge) -> VerifiedLedger:
+        chains = history.aid, DID_PREFIX + history.aid
         with files.ledger.open("rb") as stream:
             return verify_export(
                 stream,
@@ -116,15 +123,12 @@ def export(source: str, files: ExportFiles, lines: Iterable[Wire]) -> Other:
                 files.manifest,
                 known=known.longest,
                 head=known.head,
-                attestations=_attestations(known, history.aid),
+                attestations=[seen for seen in known.attestations if seen.chain_did in chains],
                 policy=known.policy,
             )
 
-    return Other(source, "ledger", check, (history.aid,), history, lines)
-
-
-def _attestations(known: Knowledge, *signers: str) -> list[VerifiedHeadAttestation]:
-    return [seen for seen in known.attestations if seen.chain_did.removeprefix("did:anet:") in signers]
+    note = "audit.json is an unsigned rendering, and was not checked" * files.has_rendering
+    return Other(source, "ledger", check, (history.aid,), history, lines, note)
 
 
 def openfang_log(source: str, log: Iterable[Mapping[str, Any]] | Mapping[str, Any]) -> Other:
@@ -219,5 +223,5 @@ def _finding(other: Other, proof: Any, known: Knowledge) -> Finding:
     if state and state.retired_at is not None:
         fields["key_retired_at"] = state.retired_at
     return Finding(
-        other.source, other.kind, None, "", fields.pop("checked"), fields.pop("not_checked"), fields
+        other.source, other.kind, None, other.note, fields.pop("checked"), fields.pop("not_checked"), fields
     )

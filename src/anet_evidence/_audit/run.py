@@ -5,16 +5,16 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from itertools import compress, repeat
+from itertools import chain, compress, repeat
 from operator import contains
 from typing import TYPE_CHECKING
 
 from .._errors import Reason, VerificationError
-from .._kel import KeyHistory
+from .._kel import KeyHistory, KeyState
 from .._keyring import Kels, Keyring, as_keyring
 from .._policy import NO_EXPECTATIONS, Policy
 from .batches import Batch, Document, Outcome, Rows, check_again
-from .compare import Comparison
+from .compare import Comparison, slots_of
 from .finding import Finding, Summary, Tally, summarise
 from .gather import Input, gather
 from .others import Knowledge, Other, check_others, document
@@ -42,8 +42,9 @@ def audit(
     An input is a path, or a name paired with bytes, ExportFiles or the rows of an OpenFang table.
     A Finding of your own, on something that you could not read, is counted with the rest.
     Records are checked on `executor`, at most `in_flight` batches at a time. `keep_content` keeps
-    proved results and goals for the findings. `fetch` is given all signers' AIDs, and returns more
-    histories or findings on why it could not. `progress` is told each number of bytes dealt with.
+    proved results and goals for the findings. `fetch` is given signers' AIDs, each once, and returns
+    more histories or findings on why it could not. `progress` is told each number of bytes dealt with.
+    A `kel` that does not replay is no input, and raises VerificationError.
     """
     given = as_keyring(kel)
     run = _Run(given.copy())
@@ -51,11 +52,8 @@ def audit(
         blank = Batch([], policy, keep_content, pickle.dumps(given))
         for item in gather(inputs, blank, executor, in_flight, progress, open_streams):
             run.parts += run.absorb(item)
-        for fetched in fetch(run.signers) if fetch else ():
-            if isinstance(fetched, Finding):
-                run.parts.append(fetched)
-            else:
-                run.longest.add(fetched)
+        if fetch:
+            run.fetch_histories(fetch, policy, given)
         only_histories = all(not isinstance(part, Rows) and part.kind == "kel" for part in run.parts)
         parts = run.finish(Knowledge(given, run.longest, policy, head, [], only_histories), keep_content)
 
@@ -88,6 +86,10 @@ class Audit:
     def notable(self) -> Iterator[Finding]:
         """Every finding but the verified receipts. Much quicker than filtering all of them."""
         return self._findings(only_failures=True)
+
+    def retired_keys(self) -> Iterator[tuple[str, KeyState]]:
+        """Each retired key that signed in an evidence record, with its AID. A receipt may pass under one."""
+        return self._comparison.retired_keys()
 
     def _findings(self, only_failures: bool) -> Iterator[Finding]:
         seen: set[object] = set()
@@ -129,9 +131,29 @@ class _Run:
             if not part.waiting:  # or it comes by again
                 has_content = map(contains, checked, repeat("result"))
                 self.tallies.update(zip(providers, reasons, has_content, strict=True))
-                self.slots.extend(map(hash, compress(zip(providers, interactions, strict=True), providers)))
-                self.checks.update(*set(checked))
+                checks = set[str]().union(*set(checked))
+                self.checks |= checks
+                slots: Iterable[object] = compress(zip(providers, interactions, strict=True), providers)
+                if "interaction" in checks:  # the opened ids are not among the columns
+                    slots = chain.from_iterable(map(slots_of, part.unpack()))
+                self.slots.extend(map(hash, slots))
         return [part if isinstance(part, Rows) else self.absorb(_other(part))[0] for part in item.parts]
+
+    def fetch_histories(self, fetch: Fetch, policy: Policy, given: Keyring) -> None:
+        """In rounds, since a record names its reviewer and its hub only once its receipt has held."""
+        asked: set[str] = set()
+        while wanted := self.signers - asked:
+            asked |= wanted
+            failures = []
+            for fetched in fetch(wanted):
+                if isinstance(fetched, Finding):
+                    failures.append(fetched)
+                else:
+                    self.longest.add(fetched)
+            self.parts += failures
+            for part in () if failures else self.parts:
+                if isinstance(part, Rows) and part.waiting:
+                    self.signers |= check_again(part, policy, False, given, self.longest).wanted
 
     def finish(self, known: Knowledge, keep_content: bool) -> list[Rows | Finding]:
         """Check what had to wait for the key histories."""

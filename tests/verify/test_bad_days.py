@@ -1,0 +1,111 @@
+"""Closed streams, full disks, empty files, and reports that must not do harm."""
+
+import hashlib
+import os
+import resource
+import subprocess
+
+import pytest
+
+from anet_cli.verify.files import Inputs
+from anet_cli.verify.main import verify_record
+from anet_evidence import audit, limits
+from anet_evidence.testing import NOW, make_evidence
+from tests.support import program
+from tests.verify.conftest import b64, chain, ledger_file, lines_of
+
+EVIDENCE = make_evidence()
+FILES = {"r": lines_of(EVIDENCE.record())}
+RECEIPT, KEL = ("--receipt", b64(EVIDENCE.receipt)), ("--kel", b64(EVIDENCE.kel))
+
+
+@pytest.mark.parametrize(
+    ("line", "status"), [("r --json >&-", 0), ("r 2>&-", 0), ("- --jobs 2 <&-", 2), ("r >/dev/full", 2)]
+)
+def test_a_closed_or_full_stream(tmp_path, line, status):
+    (tmp_path / "r").write_bytes(FILES["r"])
+    command = ["sh", "-c", f'exec "$0" {line}', program("anet-verify")]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (ended.returncode, "Error" in ended.stderr) == (status, False)
+
+
+def test_half_a_report_is_not_left_behind(verify, tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    ended = verify("r", "--html", "out.html", files=FILES, preexec_fn=small_disk, env=environment)
+    assert (ended.returncode, (tmp_path / "out.html").read_bytes()) == (2, b"")
+    assert ended.stderr.startswith("error: verify: out.html: ")
+
+
+@pytest.mark.parametrize("other", [b'<?xml version="1.0"?><project/>', b"<!doctype html><title>Mine</title>"])
+def test_a_report_replaces_no_other_page(verify, tmp_path, other):
+    assert verify("r", "--junit", "mine", files=FILES | {"mine": other}).returncode == 2
+    assert (tmp_path / "mine").read_bytes() == other
+
+
+@pytest.mark.parametrize(
+    "extra", [("--html", "-"), ("--html", "x", "--junit", "./x"), ("--junit", "e", "--result", "e")]
+)
+def test_report_names_that_cannot_be_meant(verify, extra):
+    assert verify(*RECEIPT, *KEL, *extra, files={"e": b""}).returncode == 2
+
+
+def test_the_report_has_the_digest_of_every_input(verify, tmp_path):
+    verify("-", "--kel", "k", "--html", "out", files={"k/a": EVIDENCE.kel}, input=FILES["r"].decode())
+    for content in FILES["r"], EVIDENCE.kel:
+        assert hashlib.sha256(content).hexdigest() in (tmp_path / "out").read_text()
+
+
+def test_nothing_to_read_is_no_accusation(reasons, tmp_path):
+    missing = f"receipts/{'b' * 64}"
+    assert reasons("--receipt", "e", *KEL, files={"e": b"\n", "receipts/a": b""}) == (
+        2,
+        {"e": "MISSING_INPUT"},
+    )
+    assert reasons("--receipt", missing, *KEL) == (2, {missing: "UNREADABLE"})
+
+
+def test_a_folder_of_histories_with_a_pipe_in_it(reasons, tmp_path):
+    (tmp_path / "k").mkdir()
+    os.mkfifo(tmp_path / "k" / "pipe")
+    assert reasons("--kel", "k", files={"k/a": EVIDENCE.kel}) == (2, {"k/a": None, "k": "MISSING_INPUT"})
+
+
+def test_an_empty_subfolder_is_not_passed_over(reasons, tmp_path):
+    (tmp_path / "in" / "acme").mkdir(parents=True)
+    assert reasons("in", files={"in/r": FILES["r"]}) == (2, {"in/r:1": None, "in/acme": "UNREADABLE"})
+
+
+def test_a_pipe_is_held_only_if_needed_and_within_a_limit(monkeypatch):
+    monkeypatch.setattr(limits, "JSON_DOCUMENT_BYTES", 1000)
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "wb") as pipe:
+        pipe.write(FILES["r"])
+        pipe.flush()
+        inputs = Inputs([f"/dev/fd/{reading}", "/dev/zero"], [], digests=False)
+    assert [finding.reason for finding in audit(inputs.items)] == [None, "UNREADABLE"]
+
+
+def test_an_opening_is_not_ignored_in_generation_1(verify):
+    for extra in (
+        ("--interaction", "ix_test", "--nonce", "junk"),
+        ("--requester", EVIDENCE.requester.aid, "--requester-salt", "0" * 64),
+    ):
+        ended = verify(*RECEIPT, *KEL, *extra)
+        assert (ended.returncode, "generation-1" in ended.stderr) == (2, True)
+
+
+def test_a_stored_receipt_ignores_no_option(tmp_path, capsys):
+    record = EVIDENCE.record()
+    with pytest.raises(SystemExit, match="2"):
+        verify_record(record, at=NOW, argv=["--receipt", "another"])
+    assert verify_record(record | {"result": None}, at=NOW, argv=["--attachments", str(tmp_path)]) == 2
+    assert verify_record(record | {"interaction_id": "ix_other"}, at=NOW) == 1
+    assert verify_record(record, at=NOW) == 0
+
+
+def test_inspecting_a_ledger_that_powershell_saved(verify):
+    saved = ledger_file(chain(EVIDENCE.provider, 2)).decode().encode("utf-16")
+    assert verify("--inspect", "l", files={"l": saved}).stdout.count("UNVERIFIED ledger record") == 2
