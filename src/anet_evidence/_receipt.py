@@ -48,7 +48,7 @@ _CHECKS = {
 
 
 class Receipt(NamedTuple):
-    """What a receipt says. Generation 2 has commitments in place of interaction and requester."""
+    """What a receipt says. In generation 2, interaction and requester are None until opened."""
 
     generation: int
     preimage: bytes
@@ -155,7 +155,9 @@ def judge_receipt(
         if receipt.generation == 1:
             _compare_parties(receipt, policy, checked)
         elif taskdoc or policy.requesters is not None or policy.interaction is not None:
-            _open_commitments(receipt, policy, checked, taskdoc, result_start, nonce, requester_salt)
+            receipt = _open_commitments(
+                receipt, policy, checked, taskdoc, result_start, nonce, requester_salt
+            )
         if policy.require_content and result is None:
             raise VerificationError(Reason.MISSING_INPUT, "the result bytes are required, and were not given")
     except VerificationError as refusal:
@@ -167,15 +169,15 @@ def judge_receipt(
 def hold_to_policy(proof: VerifiedReceipt, policy: Policy) -> None:
     """Apply expectations to a receipt that was verified earlier, perhaps without them."""
     expect("provider", proof.receipt.provider, policy.providers)
-    needed = {"result": policy.require_content}
-    if proof.receipt.generation == 1:
-        _compare_parties(proof.receipt, policy, [])
-    else:  # the openings are no longer at hand
-        needed |= {"requester": policy.requesters is not None, "interaction": policy.interaction is not None}
-    for name, wanted in needed.items():
-        if wanted and name not in proof.checked:
-            detail = f"the {name} was not checked; give this policy to the call that verifies the receipt"
-            raise VerificationError(Reason.MISSING_INPUT, detail)
+    lacking = {
+        "result": policy.require_content and not proof.content_checked,
+        "requester": policy.requesters is not None and proof.receipt.requester is None,
+        "interaction": policy.interaction is not None and proof.receipt.interaction_id is None,
+    }
+    for name in filter(lacking.get, lacking):
+        detail = f"the {name} was not checked; give this policy to the call that verifies the receipt"
+        raise VerificationError(Reason.MISSING_INPUT, detail)
+    _compare_parties(proof.receipt, policy, [])
 
 
 def _compare_parties(receipt: Receipt, policy: Policy, checked: list[str]) -> None:
@@ -196,7 +198,8 @@ def _open_commitments(
     result_start: bytes | None,
     nonce: str | None,
     salt: bytes | None,
-) -> None:
+) -> Receipt:
+    """The receipt, with the requester and interaction that were opened filled in."""
     from . import _commitments as commitments  # generation 1 starts sooner without it
 
     if taskdoc and (
@@ -207,11 +210,12 @@ def _open_commitments(
             raise VerificationError(Reason.REQUEST_MISMATCH, "the nonce given is not the request's")
         nonce = requested
     if policy.requesters is not None and salt is not None:
-        expected = {commitments.requester_commitment(aid, salt) for aid in policy.requesters}
+        expected = {commitments.requester_commitment(aid, salt): aid for aid in policy.requesters}
         if receipt.requester_commit not in expected:
             raise VerificationError(
                 Reason.POLICY_MISMATCH, "no expected requester opens the commitment with this salt"
             )
+        receipt = receipt._replace(requester=expected[receipt.requester_commit])
         checked.append("requester")
     if policy.interaction is not None:
         if nonce is None and result_start:
@@ -223,6 +227,8 @@ def _open_commitments(
             raise VerificationError(
                 Reason.POLICY_MISMATCH, f"the receipt is not for interaction {policy.interaction}"
             )
+        receipt = receipt._replace(interaction_id=policy.interaction)
         checked.append("interaction")
     if policy.requesters is not None and salt is None:
         raise VerificationError(Reason.MISSING_INPUT, "testing the requester needs the requester's salt")
+    return receipt

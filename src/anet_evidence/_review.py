@@ -157,8 +157,9 @@ def verify_review(
 
 
 def _require_about(review: Review, receipt: Receipt) -> None:
-    _require_same("interaction", review.interaction_id, receipt.interaction_id)
-    _require_same("reviewer", review.reviewer, receipt.requester)
+    if review.generation == 1:
+        _require_same("interaction", review.interaction_id, receipt.interaction_id)
+        _require_same("reviewer", review.reviewer, receipt.requester)
     _require_same("subject", review.subject, receipt.provider)
     _require_same("receipt CID", review.receipt_cid, receipt.cid)
 

@@ -244,3 +244,15 @@ def test_importing_the_library_loads_no_command_network_or_multiformats_code():
 def test_typed_usage(tmp_path):
     checked = run("mypy", "--strict", "--cache-dir", tmp_path, Path(__file__).with_name("typed_usage.py"))
     assert checked.returncode == 0, checked.stdout
+
+
+@pytest.mark.parametrize("other", [{"interaction": "ix_other"}, {"requesters": ["someone else"]}])
+def test_an_opened_receipt_is_held_to_what_it_opened_to(other):
+    evidence = make_evidence(generation=2)
+    policy = Policy(interaction="ix_test", requesters=[evidence.requester.aid])
+    openings = {"result": evidence.result, "requester_salt": evidence.requester_salt}
+    proof = anet.verify_receipt(evidence.receipt, evidence.kel, policy=policy, **openings)
+    assert anet.verify_review(evidence.review, proof, None, policy=policy).review.rating == 5
+    with pytest.raises(anet.VerificationError) as refusal:
+        anet.verify_review(evidence.review, proof, None, policy=Policy(**other))
+    assert refusal.value.reason == "POLICY_MISMATCH"

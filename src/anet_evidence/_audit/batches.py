@@ -68,7 +68,7 @@ class Outcome:
     def add(self, rows: list[Row], waiting: dict[int, Any]) -> None:
         if not rows:
             return
-        columns: Any = Row(*zip(*rows, strict=True))  # type: ignore[arg-type]
+        columns: Any = Row(*zip(*rows, strict=True))
         self.columns.append((columns.provider, columns.reason, columns.checked, columns.interaction))
         self.keys_used.update(zip(columns.provider, columns.key_state_seq, strict=True))
         self.keys_used.update(

@@ -160,7 +160,6 @@ class RecordCheck(Proved):
         if "interaction" in self.checked:
             if claimed not in (None, expected):
                 raise _contradiction("interaction_id", claimed, expected)
-            self.note(interaction_id=expected)
         elif claimed is not None:
             if self.request and "binding" in self.checked:
                 nonce = read_request(self.request).context("anet.nonce")

@@ -76,6 +76,8 @@ class Proved:
             reason, detail = fault.reason, f"{fault}; they {fault.hint}" if fault.hint else fault.detail
             if fault.actual and reason in _FAILED_CHECK:
                 self.note(actual_cid=fault.actual)
+        if receipt.ix_commit and receipt.interaction_id is not None:
+            self.note(interaction_id=receipt.interaction_id)
         return Row(
             prefix,
             number,
