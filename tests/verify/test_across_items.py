@@ -1,10 +1,18 @@
 """What one item of a run shows about another, and what the text says of it."""
 
-from anet_evidence import audit, cid, read_receipt
-from anet_evidence.signing import sign_head_attestation, sign_ledger_record, sign_receipt
+import os
+from pathlib import Path
+
+from anet_evidence import Policy, Summary, audit, cid, read_receipt
+from anet_evidence.signing import (
+    sign_head_attestation,
+    sign_ledger_record,
+    sign_receipt,
+    sign_review_attestation,
+)
 from anet_evidence.testing import NOW, make_evidence, make_identity, rotated
 from tests.verify.conftest import b64, chain, ledger_file, lines_of
-from tests.verify.test_paths import KEL, RECORDS, export_folder
+from tests.verify.test_paths import KEL, OWNER, RECORDS, WITNESS, export_folder
 
 OLD, NEW = make_evidence(), make_evidence(generation=2)
 
@@ -46,7 +54,80 @@ def test_the_text_names_a_retired_key_under_which_receipts_pass(verify):
     assert "retired" not in verify("r").stdout
 
 
-def test_failures_come_first_and_a_rendering_is_not_vouched_for(verify):
-    ended = verify("e", "gone", *KEL, files=export_folder("e", RECORDS))
+def test_failures_come_first_and_a_rendering_is_not_vouched_for(verify, tmp_path):
+    ended = verify("e", "gone", *KEL, "--html", "out", files=export_folder("e", RECORDS))
     assert ended.stdout.startswith("? gone: UNREADABLE")
     assert "audit.json is an unsigned rendering, and was not checked" in ended.stdout
+    assert "audit.json is an unsigned rendering" in (tmp_path / "out").read_text()
+
+
+def test_no_findings_are_no_pass():
+    assert not Summary.of([]).ok
+
+
+def test_a_conflict_is_refused_even_without_content():
+    receipts = OLD.receipt, make_evidence(reply="6").receipt
+    assert verdicts(*receipts, kel=OLD.kel, policy=Policy(require_content=True)) == ["CONFLICT"] * 2
+
+
+def test_a_review_under_a_key_retired_elsewhere_in_the_run():
+    inputs = [("r", lines_of(OLD.record())), ("k", rotated(OLD.requester).kel)]
+    refused, _ = audit(inputs)
+    assert (refused.reason, "review" in refused.checked, "review" in refused.fields) == (
+        "RETIRED_KEY",
+        False,
+        False,
+    )
+    trusted, _ = audit(inputs, policy=Policy(at="claimed"))
+    assert (trusted.reason, "date" in trusted.not_checked) == (None, True)
+    own = OLD.record() | {"reviewer_kel": b64(rotated(OLD.requester).kel)}
+    assert verdicts(lines_of(own), policy=Policy(at=NOW)) == [None]
+
+
+def test_a_history_is_held_to_the_provider_only_when_it_stands_alone():
+    expected = Policy(providers={OLD.provider.aid})
+    assert verdicts(OWNER.kel, policy=expected) == ["POLICY_MISMATCH"]
+    assert verdicts(OWNER.kel, lines_of(OLD.record()), policy=expected) == [None, None]
+    seen = sign_head_attestation(WITNESS, RECORDS[0], at=NOW)
+    assert verdicts(WITNESS.kel, seen, policy=expected) == [None, None, "MISSING_INPUT"]
+
+
+def test_forked_histories_do_not_pass_as_items():
+    assert verdicts(rotated(OWNER).kel, OWNER.deactivate(at=NOW).kel) == ["KEL_FORK"] * 2
+
+
+def test_a_hubs_saved_answer_must_be_of_the_aid_that_it_names():
+    assert verdicts(lines_of({"aid": WITNESS.aid, "kel": b64(OWNER.kel)})) == ["CLAIM_MISMATCH"]
+
+
+def test_a_strangers_history_in_the_run_is_no_accusation():
+    assert verdicts(ledger_file(RECORDS), WITNESS.kel) == ["NO_KEY_HISTORY", None]
+
+
+def test_an_export_is_held_to_the_rest_of_the_run(reasons):
+    files = export_folder("e", RECORDS[:4]) | {"later": rotated(OWNER).kel, "w": WITNESS.kel}
+    files["seen"] = sign_head_attestation(WITNESS, RECORDS[4], at=NOW)
+    assert reasons("e", "later", files=files)[1]["e"] == "RETIRED_KEY"
+    assert reasons("e", "--head", RECORDS[4].id)[1]["e"] == "BROKEN_CHAIN"
+    assert reasons("e", "seen", "w")[1]["e"] == "BROKEN_CHAIN"
+
+
+def test_copies_that_cannot_be_compared_do_not_pass():
+    reading, writing = os.pipe()
+    with open(writing, "wb") as pipe:
+        pipe.write(ledger_file(RECORDS))
+    with open(reading):
+        found = verdicts(Path(f"/dev/fd/{reading}"), ledger_file(RECORDS[:2]), kel=OWNER.kel)
+    assert found == ["UNREADABLE"] * 2
+
+
+def test_the_witness_of_a_review_meets_the_expectation():
+    hub = make_identity("hub", generation=2, hub=True)
+    attestation = sign_review_attestation(hub, NEW.review, reviewer_tag=bytes(32), at=NOW)
+    record = NEW.record() | {"attestation": b64(attestation)}
+    assert verdicts(lines_of(record), kel=hub.kel, policy=Policy(witnesses={hub.aid})) == [None]
+    assert verdicts(lines_of(record | {"review": None}), kel=hub.kel) == ["MISSING_INPUT"]
+
+
+def test_a_refusal_decides_the_status(verify):
+    assert verify("r", "gone", files={"r": lines_of(OLD.record() | {"result": "6"})}).returncode == 1

@@ -10,7 +10,7 @@ import pytest
 from anet_cli.verify.files import Inputs
 from anet_cli.verify.main import verify_record
 from anet_evidence import audit, limits
-from anet_evidence.testing import NOW, make_evidence
+from anet_evidence.testing import NOW, make_evidence, rotated
 from tests.support import program
 from tests.verify.conftest import b64, chain, ledger_file, lines_of
 
@@ -97,7 +97,7 @@ def test_an_opening_is_not_ignored_in_generation_1(verify):
         assert (ended.returncode, "generation-1" in ended.stderr) == (2, True)
 
 
-def test_a_stored_receipt_ignores_no_option(tmp_path, capsys):
+def test_a_stored_receipt_ignores_no_option(tmp_path):
     record = EVIDENCE.record()
     with pytest.raises(SystemExit, match="2"):
         verify_record(record, at=NOW, argv=["--receipt", "another"])
@@ -109,3 +109,43 @@ def test_a_stored_receipt_ignores_no_option(tmp_path, capsys):
 def test_inspecting_a_ledger_that_powershell_saved(verify):
     saved = ledger_file(chain(EVIDENCE.provider, 2)).decode().encode("utf-16")
     assert verify("--inspect", "l", files={"l": saved}).stdout.count("UNVERIFIED ledger record") == 2
+
+
+def test_names_and_links_hide_no_file_of_a_folder(reasons, tmp_path):
+    files = {"in/x-wal": b"x", "in/old/out.xml": b"x", "elsewhere/r": FILES["r"]}
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "link").symlink_to("../elsewhere")
+    assert reasons("in", "--junit", "in/out.xml", files=files) == (
+        2,
+        {"in/x-wal": "UNREADABLE", "in/link/r:1": None, "in/old/out.xml": "UNREADABLE"},
+    )
+
+
+def test_a_folder_that_cannot_be_listed(tmp_path, monkeypatch):
+    def scandir(path, listing=os.scandir):  # permissions would not stop root
+        if path.endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return listing(path)
+
+    (tmp_path / "locked").mkdir()
+    (tmp_path / "r").write_bytes(FILES["r"])
+    monkeypatch.setattr(os, "scandir", scandir)
+    found = audit(Inputs([str(tmp_path)], [], digests=False).items)
+    assert [finding.detail for finding in found] == ["", "cannot be read: the folder cannot be listed"]
+
+
+def test_no_older_verdict_outlives_a_run_that_fails(verify, tmp_path):
+    assert verify("r", "--html", "out.html", files=FILES).returncode == 0
+    assert verify("r", "--junit", "/dev/full", "--html", "out.html").returncode == 2
+    assert (tmp_path / "out.html").read_bytes() == b""
+
+
+def test_a_result_that_was_not_signed_is_not_shown(verify, tmp_path):
+    forged = EVIDENCE.result.replace(b'"5"', b'"forged reply"')
+    assert verify(*RECEIPT, *KEL, "--result", "f", "--html", "out", files={"f": forged}).returncode == 1
+    assert "forged reply" not in (tmp_path / "out").read_text()
+
+
+def test_a_stored_receipt_is_judged_at_the_time_it_was_stored():
+    record = EVIDENCE.record() | {"provider_kel": b64(rotated(EVIDENCE.provider).kel)}
+    assert (verify_record(record, at=NOW), verify_record(record, at=NOW + 10**9)) == (0, 1)

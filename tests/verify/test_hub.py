@@ -7,7 +7,7 @@ from anet_cli.verify.arguments import parse
 from anet_cli.verify.hub import fetch_histories
 from anet_evidence import limits
 from anet_evidence.testing import make_evidence, make_identity, rotated
-from tests.verify.conftest import b64, lines_of
+from tests.verify.conftest import b64, chain, ledger_file, lines_of
 
 EVIDENCE = make_evidence()
 AID, RECEIPT = EVIDENCE.provider.aid, ("--receipt", b64(EVIDENCE.receipt))
@@ -102,3 +102,11 @@ def test_a_reviewer_is_fetched_although_the_provider_had_to_be_first(reasons, st
     assert reasons("bare", "--hub", stand_in_hub.url, files=files) == (0, {"bare:1": None})
     stand_in_hub.serve(EVIDENCE.requester.aid, b64(rotated(EVIDENCE.requester).kel))
     assert reasons("cut", "--hub", stand_in_hub.url) == (1, {"cut:1": "RETIRED_KEY"})
+
+
+def test_the_signers_of_reviews_and_ledgers_are_fetched(verify, stand_in_hub):
+    for identity in EVIDENCE.provider, EVIDENCE.requester:
+        stand_in_hub.serve(identity.aid, b64(identity.kel))
+    hub = "--hub", stand_in_hub.url
+    assert verify(*RECEIPT, "--review", b64(EVIDENCE.review), *hub).returncode == 0
+    assert verify("l", *hub, files={"l": ledger_file(chain(EVIDENCE.provider, 1))}).returncode == 0

@@ -89,6 +89,8 @@ def facts(values: Iterable[tuple[str, object]]) -> str:
 def _details(finding: Finding) -> Iterator[str]:
     if finding.reason:
         yield f'<p class="why"><b>{finding.reason}</b> <bdi>{text(finding.detail)}</bdi></p>'
+    elif finding.detail:
+        yield f"<p>{text(finding.detail)}</p>"
     yield _checks(finding.checked, finding.not_checked)
     if fields := finding.fields:
         yield f"<h3>{KINDS[finding.kind]}{', which did not pass' * bool(finding.reason)}</h3>"
