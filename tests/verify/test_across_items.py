@@ -123,7 +123,7 @@ def test_copies_that_cannot_be_compared_do_not_pass():
 
 def test_the_witness_of_a_review_meets_the_expectation():
     hub = make_identity("hub", generation=2, hub=True)
-    attestation = sign_review_attestation(hub, NEW.review, reviewer_tag=bytes(32), at=NOW)
+    attestation = sign_review_attestation(hub, NEW.review, reviewer_tag=bytes(16), at=NOW)
     record = NEW.record() | {"attestation": b64(attestation)}
     assert verdicts(lines_of(record), kel=hub.kel, policy=Policy(witnesses={hub.aid})) == [None]
     assert verdicts(lines_of(record | {"review": None}), kel=hub.kel) == ["MISSING_INPUT"]
