@@ -70,9 +70,9 @@ async def test_embeddings_are_passed_through(client):
 )
 async def test_retries_match_the_official_package(model, client, official, failure, attempts):
     model.default = failure
-    with pytest.raises(ModelError) as caught:
+    with pytest.raises(ModelError, match=f"HTTP {failure.status}"):
         await client.chat("m", HELLO)
-    assert (caught.value.status, len(model.requests)) == (failure.status, attempts)
+    assert len(model.requests) == attempts
     with suppress(openai.APIStatusError):
         official.chat.completions.create(model="m", messages=HELLO)
     assert len(model.requests) == 2 * attempts
@@ -103,7 +103,8 @@ async def test_errors_name_the_cause_and_nothing_private(model, client, answer, 
     assert not any(private in logged for private in (ERROR_TEXT, KEY, "127.0.0.1"))
 
 
-async def test_unreachable_and_silent_services(model):
+async def test_unreachable_and_silent_services(model, monkeypatch):
+    monkeypatch.setattr("anet_cli.backends.client.ATTEMPTS", 1)
     model.script(gate := Gate("late"))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -111,7 +112,7 @@ async def test_unreachable_and_silent_services(model):
             (f"http://127.0.0.1:{closed.getsockname()[1]}", 60, "could not be reached"),
             (model.url, 0.1, "within 0.1 s"),
         ):
-            client = ModelClient(url, timeout=timeout, retries=0)
+            client = ModelClient(url, timeout=timeout)
             with pytest.raises(ModelError, match=cause):
                 await client.chat("m", HELLO)
             await client.close()

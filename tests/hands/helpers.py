@@ -51,13 +51,16 @@ def digest(text):
 
 @asynccontextmanager
 async def website():
-    """A loopback server that notes each request. `?to=URL` redirects, and `?size=N` sends N bytes."""
+    """A loopback server that notes each request. The query may give `to`, `size`, `body`, `type`."""
 
     async def answer(request):
         server.seen.append(f"{request.method} {request.path_qs} {await request.text()}".strip())
         if request.path == "/loop" or "to" in request.query:
             raise web.HTTPFound(request.query.get("to", "/loop"))
-        return web.Response(text="x" * int(request.query.get("size", 0)) or "héllo")
+        body = request.query.get("body") or "x" * int(request.query.get("size", 0)) or "héllo"
+        return web.Response(
+            body=body.encode(), headers={"Content-Type": request.query.get("type", "text/plain")}
+        )
 
     async with RawTestServer(answer) as server:
         server.seen, server.address = [], f"127.0.0.1:{server.port}"

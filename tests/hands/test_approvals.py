@@ -121,3 +121,18 @@ async def test_deny_asks_nobody(start_hands, model):
     model.script([call("memory_store", key="k", value=1), write()], "finished")
     await hands.run("a")
     assert tool_results(model) == ["error: this hand's guardrails forbid the call", "written"]
+
+
+async def test_a_guardrail_may_be_a_pattern(start_hands, model):
+    hands = await start_hands(hands={"a": tools("memory_*") + '[guardrails]\n"memory_*" = "deny"'})
+    model.script(call("memory_store", key="k", value=1), ".")
+    await hands.run("a")
+    assert "forbid" in tool_results(model)[0]
+
+
+async def test_a_pause_in_the_instant_of_an_approval_still_ends_the_run(start_hands, model):
+    hands = await start_hands(hands=GUARDED)
+    run, request = await held(hands, model)
+    hands.approvals.decide(request.id, True, "cli")
+    await hands.pause("a")
+    assert (await run).outcome == "stopped" and len(model.requests) == 1

@@ -73,6 +73,7 @@ ERRORS = {
     '[taint.files]\n"a" = "Secret"': "taint.files.a: Input should be 'ApiKey'",
     '[taint.release]\nnetwork = ["ApiKey"]': "taint.release: ApiKey and Password cannot",
     '[approval]\nrequire_approval = ["*a*"]': "approval.require_approval.0",
+    '[wasm]\ntrusted_signers = ["bafyrei…"]': "wasm.trusted_signers.0: .* is not an AID",
     '[hands.a]\ntimezone = "Mars/Olympus"': "hands.a.timezone",
     '[hands.a]\nschedule = "61 * * * *"': "hands.a.schedule: bad minute",
     '[hands.a]\nschedule = "0 0 * * 8"': "hands.a.schedule: bad day-of-week",
@@ -102,6 +103,10 @@ def test_the_examples_in_the_docs_load(tmp_path, page):
             assert parse_package({"HAND.toml": example, "system.md": "Go."}).schedule
         else:
             assert load(tmp_path, example.replace("${", "$${")).model_fields_set
+
+
+def test_a_stray_space_does_not_disarm_a_pattern(tmp_path):
+    assert load(tmp_path, '[taint.files]\n"private " = "Password"').taint.files == {"private": "Password"}
 
 
 def test_another_encoding_is_named(tmp_path):
@@ -134,3 +139,10 @@ async def test_an_error_stops_the_start_rather_than_running_on_defaults(start_ha
 )
 def test_next_run(schedule, zone, after, expected):
     assert utc(next_run(schedule, zone, int(datetime.fromisoformat(after).timestamp() * 1000))) == expected
+
+
+@pytest.mark.parametrize("folder", ["home", "home/ids", "home/ids/other", "node/attachments"])
+async def test_a_hands_folder_is_away_from_every_identity(start_hands, tmp_path, monkeypatch, folder):
+    monkeypatch.setenv("ANET_HOME", str(tmp_path / "home"))
+    with pytest.raises(HandError, match=r"hands\.a\.folder: "):
+        await start_hands(f'[hands.a]\nfolder = "{tmp_path / folder}"')

@@ -121,6 +121,7 @@ def test_commands_from_init_to_uninstall(network, model):  # noqa: F811
     node = network.node("bob", register=False, env={"MODEL_KEY": SECRET})
     anet(node, "hand", "install", "page-watch")
     assert "anet hand init" in anet(node, "hand", "activate", "page-watch", status=1)["error"]
+    assert "base_url" in node.run("hand", "init", "--base-url", "http://[x").stderr
     anet(node, "hand", "init", "--base-url", model.url, "--model", 'a"b', "--key-env", "MODEL_KEY")
     assert SECRET not in (node.directory.path / "hands.toml").read_text()
     assert "already exists" in node.run("hand", "init").stderr

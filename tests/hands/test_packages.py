@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import pytest
@@ -86,6 +87,14 @@ def test_a_misnamed_guardrails_file_is_not_passed_over(tmp_path):
         read_folder(tmp_path / "packages" / "a")
 
 
+@pytest.mark.parametrize("make", [os.mkfifo, lambda path: path.symlink_to("gone")])
+def test_guardrails_that_cannot_be_read_refuse_the_package(tmp_path, make):
+    folder = write_hand(tmp_path, "a")
+    make(folder / "guardrails.json")
+    with pytest.raises(HandError, match=r"guardrails\.json"):
+        read_folder(folder)
+
+
 @pytest.mark.parametrize(
     ("in_toml", "in_json", "expected"),
     [
@@ -114,6 +123,7 @@ def test_the_strictest_guardrail_wins(manifest, in_toml, in_json, expected):
         ({"guardrails.json": '{"file_writes": "deny"}'}, "file_writes would guard nothing"),
         ({"guardrails.json": '{"file_write": "ask"}'}, "guardrails.json: guardrails.file_write"),
         ({"guardrails.json": '["file_write"]'}, "must be an object"),
+        ({"HAND.toml": '[hand]\nname = "a"\n[dependencies]\ntool = ["x"]'}, "dependencies.tool: unknown key"),
         ({"guardrails.json": "{"}, "not valid JSON"),
     ],
 )

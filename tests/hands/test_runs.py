@@ -3,12 +3,16 @@ import json
 
 import pytest
 
+from anet_cli.backends.base import Conversation, Turn
+from anet_cli.backends.settings import Settings
+from anet_cli.hands.backend import HandBackend
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.models import complexity
 from anet_cli.node.errors import NodeError
 from anet_evidence import Policy, verify_ledger, verify_receipt
 from tests.hands.helpers import digest, llm_config, records, tool_results, tools
 from tests.model_server import ERROR_TEXT, Failure, Gate, ModelServer, call
+from tests.network import until
 
 MEMORY = tools("memory_store", "memory_recall")
 
@@ -159,3 +163,41 @@ async def test_runs_at_once_and_runs_kept_are_bounded(start_hands, model, monkey
     assert isinstance(results[16], HandError) and results[16].status == 429
     assert len(hands.store.latest_runs("a", 100)) == 3
     assert len((await hands.node.call("export", {}))["results"]) == 16
+
+
+async def test_a_call_whose_result_cannot_be_stored_is_still_in_the_ledger(start_hands, model):
+    hands = await start_hands(hands={"a": tools("file_read")})
+    (folder := hands.runs.folder("a")).mkdir(parents=True)
+    (folder / "big").write_text("x" * 40_000)
+    hands.node.store.db.execute(
+        "CREATE TEMP TRIGGER no_room BEFORE INSERT ON hand_messages WHEN length(new.message) > 40000 "
+        "BEGIN SELECT RAISE(ABORT, 'no room'); END"
+    )
+    model.script(call("file_read", path="big"))
+    assert signed_result(hands, await hands.run("a"))["status"] == "failed"
+    assert [each["outcome"] for each in records(hands.node.directory, "tool_call")] == ["interrupted"]
+
+
+async def test_a_peers_run_ends_when_auto_reply_gives_up_on_it(start_hands, model):
+    """Else the turn is asked again, after a timeout or `autoreply set`, while its first run still acts."""
+    hands = await start_hands(hands={"a": MEMORY})
+    model.script(gate := Gate(call("memory_store", key="k", value=1)))
+    conversation = Conversation("ix", "peer", True, "Go", (Turn(False, "Go"),))
+    reply = asyncio.create_task(HandBackend(hands, Settings(agent="a")).reply(conversation))
+    await asyncio.to_thread(gate.entered.acquire)
+    reply.cancel()
+    await asyncio.wait([reply])
+    gate.open()
+    assert [run.outcome for run in hands.store.latest_runs("a", 9)] == ["stopped"]
+
+
+async def test_a_peers_run_that_waits_for_approval_outlives_a_shutdown(start_hands, model):
+    hands = await start_hands('[approval]\nrequire_approval = ["memory_store"]', {"a": MEMORY})
+    model.script(call("memory_store", key="k", value=1), "Stored.")
+    conversation = Conversation("ix", "peer", True, "Go", (Turn(False, "Go"),))
+    hands.node.spawn(HandBackend(hands, Settings(agent="a")).reply(conversation))
+    [request] = await until(hands.approvals.pending)
+    hands = await start_hands()
+    hands.approvals.decide(request.id, True, "cli")
+    assert (await HandBackend(hands, Settings(agent="a")).reply(conversation)).text == "Stored."
+    assert [record["goal"] for record in (await hands.node.call("export", {}))["results"]] == ["Go"]

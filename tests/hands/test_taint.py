@@ -144,3 +144,29 @@ async def test_an_mcp_server_is_a_sink_unless_trusted_and_then_keeps_the_label(s
         model.script(call("mcp_my_notes_get"), ".")
         run = await hands.run("b")
         assert (tool_results(model) == [DISGUISED]) == bool(run.reply.labels) == trusted
+
+
+@pytest.mark.parametrize("pattern", ["private", "private/*"])
+async def test_the_names_in_a_labelled_folder_are_labelled(start, model, pattern):
+    hands = await start(f'[taint.files]\n"{pattern}" = "Confidential"\n"*.pem" = "ApiKey"')
+    model.script(call("file_list"), ".", call("file_list", path="private"), ".")
+    assert [(await hands.run("a")).reply.labels for _ in range(2)] == [set(), {Label.CONFIDENTIAL}]
+
+
+@pytest.mark.parametrize(
+    "probe",
+    [
+        call("file_read", path="yes"),
+        call("file_read", path="yes/x/y"),
+        call("file_list", path="yes/x"),
+        call("file_write", path="yes", content=""),
+    ],
+)
+async def test_an_error_about_a_name_that_a_labelled_run_chose_is_labelled(start, model, probe):
+    hands = await start()
+    model.script(call("file_read", **READ), call("file_write", path="yes/x", content=""), ".")
+    model.script(call("file_read", path="absent"), ".", probe, ".")
+    await hands.run("a")
+    assert not (await hands.run("b")).reply.labels
+    assert (await hands.run("b")).reply.labels == {Label.CONFIDENTIAL}
+    assert tool_results(model)[0].startswith("error")

@@ -3,10 +3,12 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlencode
 
 import psutil
 import pytest
 
+from anet_cli.hands.builtin import web_fetch
 from anet_cli.hands.errors import HandError, Refused, ToolError
 from anet_cli.hands.fetch import fetch, is_public
 from anet_cli.hands.grants import matches
@@ -44,7 +46,7 @@ async def test_every_redirect_is_checked():
     async with website() as granted, website() as other:
         private = [granted.address, f"localhost:{granted.port}"]
         inside = f"{granted.url}/?to=http://localhost:{granted.port}/next"
-        assert await fetch(inside, private=private) == (200, "héllo")
+        assert await fetch(inside, private=private) == (200, "héllo", False)
         for target in (other.url, f"http://localhost:{other.port}"):
             with pytest.raises(Refused, match="private address"):
                 await fetch(f"{granted.url}/?to={target}", private=private)
@@ -61,6 +63,7 @@ async def test_fetch_limits():
             f"{site.url}/?to=ftp://{site.address}/": "cannot fetch",
             f"ws://{site.address}/": "must begin with http",
             "http://[": "cannot fetch",
+            f"{site.url}/?size=9&type=text/plain;charset=PunyCode": "no character set",
         }.items():
             with pytest.raises(ToolError, match=message):
                 await fetch(url, private=[site.address])
@@ -75,6 +78,17 @@ async def test_the_fetch_tool_needs_a_grant_and_cuts_long_pages(start_hands, mod
             await hands.run(name)
             assert tool_results(model)[0].endswith(ending)
         assert site.seen == ["POST /?size=60000 b"]
+
+
+async def test_the_model_gets_the_text_and_links_of_a_page(tmp_path):
+    page = """<title>Prices</title><SCRIPT src=x>if (a < b) "<p>"</script><!-- <p>old --><style>p{}</style>
+        <p class="x">Tea: <b>3 &euro;</b>, 1 < 2<br><a rel=next href='/more?a=1'>more</a><svg><path/></svg>"""
+    async with website() as site:
+        context = RunContext("a", tmp_path, Guard(), {}, print, private_hosts=[site.address])
+        url = f"{site.url}/?{urlencode({'body': page})}"
+        assert await web_fetch(context, url) == f"HTTP 200\n\n{page}"
+        text = await web_fetch(context, url + "&type=text/html")
+    assert text == "HTTP 200\n\nPrices\nTea: 3 € , 1 < 2\n[/more?a=1] more"
 
 
 def test_files_stay_inside_the_folder(tmp_path):
@@ -96,6 +110,7 @@ def test_files_stay_inside_the_folder(tmp_path):
         "a\0b",
         ".",
         "x" * 300,
+        "x/" * 100_000,
     ):
         with pytest.raises(ToolError):
             context.read_file(path)
@@ -165,3 +180,30 @@ async def test_a_broken_mcp_server_is_named_and_harms_no_other_hand(start_hands,
     with pytest.raises(HandError, match=r"server bad is not available.*missing tools: mcp_bad_x"):
         await hands.activate("a")
     assert (await hands.run("other")).ok
+
+
+async def test_what_a_broken_mcp_server_says_stays_out_of_evidence_and_log(start_hands, tmp_path, caplog):
+    async with website() as site:
+        hands = await start_hands(f'[mcp.servers.bad]\nurl = "{site.url}/?type=application/json"')
+        await hands.install(write_hand(tmp_path, "a", tools("mcp_bad_x")))
+        run = await hands.run("a")
+    assert "server bad is not available" in run.reply.text
+    assert "llo" not in repr(run.reply) + run.evidence["result"] + caplog.text
+    assert "llo" in (hands.node.directory.path / "hands/mcp/bad/stderr.log").read_text()
+
+
+async def test_a_local_mcp_server_is_not_reached_through_the_proxy(start_hands, monkeypatch):
+    async with website() as site, website() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(HandError):
+            await start_hands(f'[mcp.servers.web]\nurl = "{site.url}"', {"a": tools("mcp_web_x")})
+        assert site.seen and not proxy.seen
+
+
+async def test_a_rule_that_misspells_an_mcp_tool_stops_the_hand(start_hands, tmp_path):
+    hands = await start_hands(mcp_config() + '[approval]\nrequire_approval = ["mcp_my_notes_Add-Up"]')
+    manifest = tools("mcp_my_notes_*") + '[guardrails]\nmcp_my_notes_putt = "deny"\nmcp_my_notes_get = "deny"'
+    await hands.install(write_hand(tmp_path, "a", manifest))
+    with pytest.raises(HandError, match=r"guard nothing: mcp_my_notes_Add-Up, mcp_my_notes_putt \("):
+        await hands.activate("a")

@@ -15,7 +15,8 @@ from anet_cli.backends.client import shown_url
 from anet_cli.backends.exec import ExecBackend
 from anet_cli.backends.openai import OpenAIBackend
 from anet_cli.backends.responder import Responder, ask
-from anet_cli.backends.settings import Settings, problem
+from anet_cli.backends.settings import Settings
+from anet_cli.node.config import describe
 from anet_cli.node.errors import NodeError
 from anet_cli.node.node import Node
 
@@ -50,7 +51,9 @@ class AutoReply:
                 self._switch(Settings.model_validate(block))
             except ValidationError as error:
                 # The daemon still starts, since `autoreply set` needs it to repair this.
-                self._problem = f"auto_reply in config.json: {problem(error)}; run `anet autoreply set` again"
+                self._problem = (
+                    f"auto_reply in config.json: {describe(error)}; run `anet autoreply set` again"
+                )
                 log.error("%s", self._problem)
         yield
 
@@ -59,7 +62,7 @@ class AutoReply:
             parsed = Settings.model_validate({"backend": "exec" if settings.get("agent") else ""} | settings)
             backend = self._backend(parsed)
         except ValidationError as error:
-            raise NodeError(problem(error)) from None
+            raise NodeError(describe(error)) from None
         except BackendError as error:
             raise NodeError(str(error)) from None
         await backend.close()

@@ -17,8 +17,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from anet_cli.backends import process
 from anet_cli.backends.base import BackendError, read_output
 from anet_cli.backends.client import http_url, shown_url
-from anet_cli.backends.settings import Service, problem
+from anet_cli.backends.settings import Service
 from anet_cli.node.capabilities import Call, Outcome, start_if_served
+from anet_cli.node.config import describe
 from anet_cli.node.errors import NodeError
 from anet_cli.node.node import Node
 from anet_cli.node.store import Listing
@@ -108,7 +109,7 @@ class Capabilities:
             else:
                 process.away_from_keys(Path(service.work_dir), self._node.directory)
         except ValidationError as error:
-            raise NodeError(problem(error)) from None
+            raise NodeError(describe(error)) from None
         except BackendError as error:
             raise NodeError(str(error)) from None
         return service

@@ -20,6 +20,7 @@ from yarl import URL
 from anet_cli import __version__
 from anet_cli.backends.base import BackendError, read_output
 
+ATTEMPTS = 3
 _LONGEST_RETRY_AFTER = 120  # seconds; a server that asks for more is not retried
 _HINTS = {
     400: "it refused the request; the conversation may be too long, or the model may not take images",
@@ -31,11 +32,9 @@ _HINTS = {
 
 
 class ModelError(BackendError):
-    def __init__(
-        self, cause: str, *, status: int | None = None, retry: bool = False, wait: float = 0
-    ) -> None:
+    def __init__(self, cause: str, *, retry: bool = False, wait: float = 0) -> None:
         super().__init__(f"the model service {cause}")
-        self.status, self.retry, self.wait = status, retry, wait
+        self.retry, self.wait = retry, wait
 
 
 class ToolCall(NamedTuple):
@@ -85,9 +84,9 @@ class _Answer(BaseModel):
 
 
 class ModelClient:
-    """Calls raise only ModelError. `timeout` is in seconds and covers a whole call, retries included."""
+    """Calls raise only BackendError. `timeout` is in seconds and covers a whole call, retries included."""
 
-    def __init__(self, api_base: str, api_key: str = "", *, timeout: float = 180, retries: int = 2) -> None:
+    def __init__(self, api_base: str, api_key: str = "", *, timeout: float = 180) -> None:
         self._base = http_url(api_base, "the API base")
         self._headers = {"Accept": "application/json", "User-Agent": f"anet/{__version__}"}
         if api_key := api_key.strip():
@@ -96,7 +95,7 @@ class ModelClient:
             if self._base.user:
                 raise BackendError("give either an API key or a user name in the API base, not both")
             self._headers["Authorization"] = f"Bearer {api_key}"
-        self._timeout, self._retries = timeout, retries
+        self._timeout = timeout
         self._session: aiohttp.ClientSession | None = None
 
     async def chat(
@@ -142,7 +141,7 @@ class ModelClient:
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(lambda error: isinstance(error, ModelError) and error.retry),
             wait=_pause,
-            stop=tenacity.stop_after_attempt(self._retries + 1) | tenacity.stop_before_delay(self._timeout),
+            stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_before_delay(self._timeout),
             reraise=True,
         )
         try:
@@ -196,10 +195,7 @@ def _refusal(status: int, headers: Mapping[str, str]) -> ModelError:
     retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing)
     hint = f" ({_HINTS[status]})" if status in _HINTS else ""
     return ModelError(
-        f"answered HTTP {status}{hint}",
-        status=status,
-        retry=retry and wait <= _LONGEST_RETRY_AFTER,
-        wait=wait,
+        f"answered HTTP {status}{hint}", retry=retry and wait <= _LONGEST_RETRY_AFTER, wait=wait
     )
 
 

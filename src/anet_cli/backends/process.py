@@ -108,7 +108,8 @@ async def _end_group(transport: asyncio.SubprocessTransport, child: _Child) -> N
     try:
         send(signal.SIGTERM)
         with suppress(TimeoutError):
-            await asyncio.wait_for(child.closed.wait(), _GRACE_SECONDS)
+            async with asyncio.timeout(_GRACE_SECONDS):
+                await child.closed.wait()
     finally:
         send(signal.SIGKILL)
         transport.close()

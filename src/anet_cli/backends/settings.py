@@ -2,15 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    StringConstraints,
-    ValidationError,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from anet_cli.node.errors import NodeError
 from anet_cli.node.text import parse_aid
@@ -24,6 +16,7 @@ def _aid(text: str) -> str:
 
 
 Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
+Aid = Annotated[Trimmed, AfterValidator(_aid)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 
@@ -32,7 +25,7 @@ class Access(BaseModel):
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
-    allow: tuple[Annotated[Trimmed, AfterValidator(_aid)], ...] = ()
+    allow: tuple[Aid, ...] = ()
     allow_anyone: bool = False
 
     @model_validator(mode="before")
@@ -106,8 +99,3 @@ class Service(Access):
         if self.command and not self.work_dir:
             raise ValueError("a command needs a work_dir")
         return self
-
-
-def problem(error: ValidationError) -> str:
-    first = error.errors()[0]
-    return ": ".join([*map(str, first["loc"][:1]), first["msg"].removeprefix("Value error, ")])

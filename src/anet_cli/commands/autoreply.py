@@ -136,7 +136,7 @@ def absolute(path: str) -> str:
 def _key(text: str) -> str:
     if not text.startswith("@"):
         return text
-    key = Path(text[1:]).expanduser().read_text(encoding="utf-8-sig", errors="replace").strip()
+    key = Path(absolute(text[1:])).read_text(encoding="utf-8-sig", errors="replace").strip()
     if not re.fullmatch("[ -~]+", key):
         raise typer.BadParameter(
             f"{text[1:]} must hold the key on one line, as UTF-8", param_hint="--api-key"

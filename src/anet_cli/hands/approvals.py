@@ -45,7 +45,8 @@ class Approvals:
             remaining = min((approval.expires_at - now_ms()) / 1000, self._timeout)
             try:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(decided.wait(), remaining)
+                    async with asyncio.timeout(remaining):  # 3.11's wait_for can swallow a pause
+                        await decided.wait()
             finally:
                 del self._decided[approval_id]
             approval = self._get(approval_id)

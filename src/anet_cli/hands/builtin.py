@@ -1,8 +1,10 @@
 """The tools that every node has."""
 
+import html
 import inspect
 import json
 import math
+import re
 from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import Any, Literal
@@ -42,9 +44,22 @@ class FunctionTool:
 async def web_fetch(
     context: RunContext, url: str, method: Literal["GET", "POST"] = "GET", body: str | None = None
 ) -> str:
-    """Fetch an http or https URL. Returns the status and the body as text."""
+    """Fetch an http or https URL. Returns the status and the body; of HTML, only its text and links."""
     response = await context.fetch(url, method, body)
-    return f"HTTP {response.status}\n\n{response.body}"
+    return f"HTTP {response.status}\n\n{_page_text(response.body) if response.is_html else response.body}"
+
+
+def _page_text(page: str) -> str:
+    """Markup would fill all that the model is shown. Not html.parser, which can take quadratic time."""
+    page = re.sub(r"(?is)<(script|style|svg)[\s>].*?(</\1[^>]*>?|$)|<!--.*?(-->|$)", "", page)
+    page = re.sub(r"""(?i)<a(?=\s)[^<>]*?\shref=["']?([^\s"'<>]++)[^<>]*+>?""", r" [\1] ", page)
+    page = re.sub(
+        r"(?i)</?(br|div|h\d|li|p|title|tr)\b[^<>]*>|(<[a-z/!][^<>]*>)",
+        lambda tag: " " if tag[2] else "\n",
+        page,
+    )
+    lines = (" ".join(line.split()) for line in html.unescape(page).splitlines())
+    return "\n".join(filter(None, lines))
 
 
 async def file_read(context: RunContext, path: str) -> str:

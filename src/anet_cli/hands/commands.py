@@ -38,8 +38,13 @@ def init(
     key_env: Annotated[str, typer.Option(metavar="VAR", help="The variable that holds the API key.")] = "",
 ) -> None:
     """Write hands.toml, the configuration."""
-    if not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", base_url):
-        raise typer.BadParameter("give an http or https URL without a password", param_hint="--base-url")
+    from anet_cli.hands.config import LlmConfig
+    from anet_cli.hands.documents import validate
+
+    llm = {"default_provider": "main", "default_model": model, "main": {"base_url": base_url}}
+    validate(LlmConfig, llm, "cannot use these options")
+    if re.match(r"[^/]*//[^/]*@", base_url):
+        raise typer.BadParameter("give a URL without a password", param_hint="--base-url")
     if key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", key_env):
         raise typer.BadParameter("give a name such as OPENAI_API_KEY, not the key", param_hint="--key-env")
     home = directory()
@@ -174,7 +179,8 @@ def sign(module: Annotated[Path, typer.Argument(metavar="FILE", help="A .wasm or
 
     It runs on nodes that list the AID under [wasm] trusted_signers.
     """
-    show(call("hand_sign", path=str(module.absolute())))
+    note = f"It runs where {FILE_NAME} lists this signer under [wasm] trusted_signers."
+    show(call("hand_sign", path=str(module.absolute())), lambda answer: [*layout.fields(answer), note])
 
 
 def _table(rows: list[Answer], columns: tuple[str, ...]) -> Iterator[str]:

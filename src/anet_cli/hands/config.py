@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from anet_cli.backends.settings import Aid, Trimmed
 from anet_cli.hands import FILE_NAME
 from anet_cli.hands.documents import parse_toml, read_text, validate
 from anet_cli.hands.errors import HandError
@@ -42,7 +43,7 @@ def _base_url(url: str) -> str:
 
 
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
-Grant = Annotated[str, AfterValidator(_one_star)]
+Grant = Annotated[Trimmed, AfterValidator(_one_star)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
@@ -176,7 +177,7 @@ class ModuleConfig(Section):
 
 
 class WasmConfig(Section):
-    trusted_signers: list[str] = []
+    trusted_signers: list[Aid] = []
     modules: dict[Name, ModuleConfig] = {}
 
 
@@ -233,7 +234,7 @@ def _secrets(table: dict[str, Any]) -> Iterator[str]:
     for name, value in table.items():
         if isinstance(value, SecretStr):
             yield value.get_secret_value().removeprefix("Bearer ").strip()
-        elif isinstance(value, str) and re.search("(KEY|TOKEN|SECRET|PASSWORD)$", name):
+        elif isinstance(value, str) and re.search("(KEY|TOKEN|SECRET|PASSWORD|_PAT)$", name):
             yield value.strip()
         elif isinstance(value, dict):
             yield from _secrets(value)

@@ -1,25 +1,33 @@
 """Reading the TOML and JSON files that people write, with errors that name the file and the key."""
 
 import tomllib
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from anet_cli.hands.errors import HandError
+from anet_cli.node.config import describe
 
 MAX_DOCUMENT_BYTES = 1 << 20
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path, limit: int) -> bytes:
     try:
-        if path.stat().st_size > MAX_DOCUMENT_BYTES:
-            raise HandError(f"{path} is larger than 1 MiB")
-        return path.read_text(encoding="utf-8-sig")
+        # Reading a named pipe would hold up the daemon for ever.
+        if path.stat().st_size > limit or not path.is_file():
+            raise HandError(f"{path} is not a regular file of at most {limit >> 20} MiB")
+        return path.read_bytes()
     except OSError as error:
         raise HandError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return TextIOWrapper(BytesIO(read_bytes(path, MAX_DOCUMENT_BYTES)), "utf-8-sig").read()
     except UnicodeError:
         raise HandError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
@@ -36,10 +44,4 @@ def validate(model: type[Model], data: object, source: object, folder: Path | No
     try:
         return model.model_validate(data, context=folder)
     except ValidationError as error:
-        problems = []
-        for problem in error.errors():
-            key = ".".join(map(str, problem["loc"]))
-            unknown = problem["type"] == "extra_forbidden"
-            reason = "unknown key" if unknown else problem["msg"].removeprefix("Value error, ")
-            problems.append(f"{key}: {reason}" if key else reason)
-        raise HandError(f"{source}: {'; '.join(problems)}") from None
+        raise HandError(f"{source}: {describe(error)}") from None

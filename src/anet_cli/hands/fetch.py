@@ -1,6 +1,7 @@
 """HTTP for tools. Private addresses are refused unless granted, at every hop and after DNS."""
 
 import asyncio
+import codecs
 import socket
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -24,6 +25,7 @@ _NAT64 = ip_network("64:ff9b::/96")
 class Response(NamedTuple):
     status: int
     body: str
+    is_html: bool
 
 
 def is_public(address: str) -> bool:
@@ -99,7 +101,11 @@ async def fetch(
                 content += chunk
                 if len(content) > MAX_BODY_BYTES:
                     raise ToolError("the response is larger than 1 MiB")
-            return Response(response.status, content.decode(response.charset or "utf-8", "replace"))
+            charset = codecs.lookup(response.charset or "utf-8").name
+            if charset == "punycode":  # Python has it as a codec, which takes minutes for 1 MiB
+                raise ToolError("punycode is no character set for a page")
+            text = content.decode(charset, "replace")
+            return Response(response.status, text, response.content_type == "text/html")
     except TimeoutError:
         raise ToolError(f"no complete answer within {TIMEOUT_SECONDS} s") from None
     except aiohttp.TooManyRedirects:

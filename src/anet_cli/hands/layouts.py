@@ -99,17 +99,23 @@ class Shipped(Table):
     dashboard: Dashboard = Field(default_factory=Dashboard)
 
 
+class Strict(Table):
+    """Unknown keys are refused: a misspelt [guardrails] would guard nothing."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
 class About(Table):
     name: Name
     version: str = ""
     description: str = ""
 
 
-class Dependencies(Table):
+class Dependencies(Strict):
     tools: list[str] = []
 
 
-class Llm(Table):
+class Llm(Strict):
     recommended_provider: str = "default"
     recommended_model: str = "default"
     temperature: float | None = Field(default=None, ge=0, le=2)
@@ -121,16 +127,12 @@ class FreeSettings(Table):
     schedule: Schedule | None = None
 
 
-class TypedMetric(Table):
+class TypedMetric(Strict):
     type: Literal["counter", "gauge"]
     label: str = ""
 
 
-class Documented(Table):
-    """Unknown tables are refused, since a misspelt [guardrails] would guard nothing."""
-
-    model_config = ConfigDict(extra="forbid")
-
+class Documented(Strict):
     hand: About
     dependencies: Dependencies = Field(default_factory=Dependencies)
     llm: Llm = Field(default_factory=Llm)

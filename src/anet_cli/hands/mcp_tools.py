@@ -3,12 +3,16 @@
 import asyncio
 import importlib
 import json
+import logging
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TextIO, TypeVar
 
+from yarl import URL
+
+from anet_cli.backends.client import proxy_for
 from anet_cli.hands.config import McpServerConfig
 from anet_cli.hands.errors import ToolError
 from anet_cli.hands.grants import matches
@@ -24,6 +28,10 @@ MIN_START_SECONDS = 30
 MAX_TOOL_NAME = 64  # OpenAI's limit, as are the characters allowed
 
 Answer = TypeVar("Answer")
+
+# The SDK's client logs what a server sent, which may be labelled data.
+for _logger in "mcp.client", "mcp.shared", "client":
+    logging.getLogger(_logger).setLevel(logging.CRITICAL)
 
 
 class McpServer:
@@ -46,9 +54,11 @@ class McpServer:
         return await self._ask(self._list)
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> "mcp.types.CallToolResult":
-        return await self._ask(lambda client: client.call_tool(tool, arguments))
+        return await self._ask(lambda client: client.call_tool(tool, arguments), for_model=True)
 
-    async def _ask(self, request: "Callable[[mcp.Client], Awaitable[Answer]]") -> Answer:
+    async def _ask(
+        self, request: "Callable[[mcp.Client], Awaitable[Answer]]", for_model: bool = False
+    ) -> Answer:
         if self._session is None or self._session.done():
             self._ready = asyncio.get_running_loop().create_future()
             self._session = asyncio.create_task(self._hold_session(self._ready))
@@ -64,7 +74,22 @@ class McpServer:
             answered = getattr(error, "code", CONNECTION_CLOSED) != CONNECTION_CLOSED
             if not answered and session is self._session:
                 await self.close()
-            raise ToolError(f"the MCP server {self.name} failed: {_cause(error)}") from None
+            cause = error if answered and for_model else self._explain(error)
+            raise ToolError(f"the MCP server {self.name} failed: {cause}") from None
+
+    def _explain(self, error: BaseException) -> str:
+        """In our own words, since why a run failed is signed and shown to others. The rest goes to a file."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, OSError):
+            return "no answer in time" if isinstance(error, TimeoutError) else error.strerror or "broken"
+        with suppress(OSError), self._open_log("a") as log:
+            print(f"anet: {type(error).__name__}: {error}", file=log)
+        return f"see hands/mcp/{self.name}/stderr.log in the data directory"
+
+    def _open_log(self, mode: Literal["a", "w"]) -> TextIO:
+        self._folder.mkdir(0o700, parents=True, exist_ok=True)
+        return (self._folder / "stderr.log").open(mode, encoding="utf-8", errors="replace")
 
     async def close(self) -> None:
         if session := self._session:
@@ -83,7 +108,7 @@ class McpServer:
                 limit.reschedule(None)
                 await asyncio.Future()
         except Exception as error:
-            failure = _cause(error) + (f" (see {self._folder / 'stderr.log'})" if self.config.command else "")
+            failure = self._explain(error)
         finally:
             if not ready.done():
                 ready.set_result(failure)
@@ -96,11 +121,11 @@ class McpServer:
         config = self.config
         if config.command is None:
             headers = {name: value.get_secret_value() for name, value in config.headers.items()}
-            http = httpx2.AsyncClient(headers=headers, timeout=None)
+            transport = httpx2.AsyncHTTPTransport(proxy=proxy_for(URL(str(config.url))))
+            http = httpx2.AsyncClient(headers=headers, timeout=None, transport=transport)
             stack.push_async_callback(http.aclose)
             return Client(streamable_http_client(str(config.url), http_client=http))
-        self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        log = stack.enter_context((self._folder / "stderr.log").open("w"))
+        log = stack.enter_context(self._open_log("w"))
         program = StdioServerParameters(
             command=config.command, args=config.args, env=config.env, cwd=self._folder
         )
@@ -152,9 +177,3 @@ def _text_of(block: "mcp.types.ContentBlock") -> str:
     if block.type == "resource_link":
         return str(block.uri)
     return getattr(getattr(block, "resource", block), "text", f"[{block.type} left out]")
-
-
-def _cause(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return "no answer in time" if isinstance(error, TimeoutError) else str(error) or type(error).__name__

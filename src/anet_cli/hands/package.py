@@ -1,6 +1,7 @@
 """A hand's folder, in either of OpenFang's layouts, read into one Package."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from pydantic import BaseModel
 from anet_cli.hands import layouts
 from anet_cli.hands.documents import parse_toml, read_text, validate
 from anet_cli.hands.errors import HandError
-from anet_cli.hands.grants import granted
+from anet_cli.hands.grants import granted, matches
 from anet_cli.hands.layouts import Metric, Requirement, Rule, Setting
 from anet_cli.hands.tools import OPERATIONS
 from anet_evidence import cid
@@ -49,7 +50,7 @@ class Package:
 
     def rule(self, keys: set[str]) -> Rule:
         """The strictest of the rules on a tool's names and operations, whichever file they are in."""
-        rules = {rule for key, rule in self.guardrails if key in keys}
+        rules = {rule for key, rule in self.guardrails if any(matches(key, each) for each in keys)}
         return "deny" if "deny" in rules else "require_approval" if "require_approval" in rules else "allow"
 
     def prompt(self, values: Mapping[str, Any]) -> str:
@@ -78,7 +79,7 @@ def read_folder(folder: Path) -> dict[str, str]:
     for file in folder.iterdir():
         if re.fullmatch(r"guardrails?\.(json|toml)(\.txt)?", file.name.lower()) and file.name not in FILES:
             raise HandError(f"{file} would not be read; the file must be named guardrails.json")
-    return {name: read_text(folder / name) for name in FILES if (folder / name).exists()}
+    return {name: read_text(folder / name) for name in FILES if os.path.lexists(folder / name)}
 
 
 def parse_package(files: Mapping[str, str]) -> Package:
@@ -98,7 +99,8 @@ def parse_package(files: Mapping[str, str]) -> Package:
     if not package.system_prompt:
         raise HandError("the hand has no system prompt; write one in system.md, beside HAND.toml")
     for key, _ in package.guardrails:
-        if key not in OPERATIONS and not granted(package.tools, key):
+        names = (*OPERATIONS, *package.tools)
+        if not (granted(package.tools, key) or any(matches(key, name) for name in names)):
             raise HandError(
                 f"the guardrail {key} would guard nothing; "
                 f"name one of the hand's tools, or {', '.join(sorted(OPERATIONS))}"

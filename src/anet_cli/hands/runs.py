@@ -12,16 +12,18 @@ from anet_cli.hands.config import Config
 from anet_cli.hands.errors import HandError, Refused
 from anet_cli.hands.events import Event, Outcome, Run
 from anet_cli.hands.loop import Loop, record_step
-from anet_cli.hands.models import Models
+from anet_cli.hands.models import Models, text_of
 from anet_cli.hands.package import Package
 from anet_cli.hands.store import HandStore, Marks, Progress, Values, digest
 from anet_cli.hands.taint import Guard, Label, Sink, Tainted
 from anet_cli.hands.toolbox import Toolbox
 from anet_cli.hands.tools import RunContext
+from anet_cli.node import home
 from anet_cli.node.node import Node
 from anet_cli.node.text import mended
 
 MAX_RUNS_AT_ONCE = 16  # per hand
+DEFAULT_GOAL = "Do your job now, and report the outcome."
 _DAEMON_STOPPED = "the daemon stopped during the run"
 
 log = logging.getLogger(__name__)
@@ -32,8 +34,8 @@ class Runs:
         self._node, self._config, self._store, self._notify = node, config, store, notify
         self._root = node.directory.path.resolve() / "hands"
         for name, options in config.hands.items():
-            if options.folder and self._root.is_relative_to(options.folder.resolve()):
-                raise HandError(f"{FILE_NAME}: hands.{name}.folder: it must not contain the node's own data")
+            if options.folder and self._exposes_a_node(options.folder.resolve()):
+                raise HandError(f"{FILE_NAME}: hands.{name}.folder: it must not contain a node's own data")
         self.guard = Guard([node.token, *config.secrets()], config.taint.release)
         self.models = Models(config.llm, self.guard)
         self.toolbox = Toolbox(config, self._root / "mcp", node)
@@ -45,16 +47,20 @@ class Runs:
     def folder(self, name: str) -> Path:
         return self._config.hand(name).folder or self._root / "files" / name
 
+    def _exposes_a_node(self, folder: Path) -> bool:
+        others = (home.named(home.DEFAULT).path / "ids").resolve()
+        private = self._root / "mcp", self._root.with_name("attachments"), others
+        return folder.parent == others or any(place.is_relative_to(folder) for place in private)
+
     def active(self, name: str) -> list[Progress]:
         return [run for run in self._active.values() if run.hand == name]
 
     def start(self, run: Progress, package: Package) -> asyncio.Task[Run]:
         if run.origin != "schedule" and len(self.active(run.hand)) >= MAX_RUNS_AT_ONCE:
             raise HandError(f"{run.hand} is busy with {MAX_RUNS_AT_ONCE} runs; try again shortly", 429)
-        opening = json.dumps(run.messages)
-        run.labels = sorted(self.guard.label(opening))
+        run.labels = sorted(self.guard.label(json.dumps(run.messages)))
         if run.labels:
-            run.messages, run.goal = self.guard.mask_all(run.messages), self.guard.mask(run.goal)
+            run.messages = self.guard.mask_all(run.messages)
         with self._node.store.transaction():
             payload = {
                 "hand": run.hand,
@@ -71,18 +77,20 @@ class Runs:
         """Close the last daemon's runs, but carry on those that wait for a person, and return them."""
         resumed = {}
         for run in self._left_over:
+            run.messages = self._store.messages(run.id)
             if run.waiting and (package := runnable(run.hand)):
-                run.messages = self._store.messages(run.id)
                 resumed[run.conversation or run.id] = self._spawn(run, package)
             else:
                 self._notify(self._finish(run, "interrupted", _DAEMON_STOPPED))
         return resumed
 
     async def stop(self, name: str) -> None:
+        await self.end([task for task, run in self._active.items() if run.hand == name])
+
+    async def end(self, tasks: list[asyncio.Task[Run]]) -> None:
         await asyncio.sleep(0)  # a task cancelled before its first step would never sign its receipt
-        tasks = {task: run for task, run in self._active.items() if run.hand == name}
-        for task, run in tasks.items():
-            if run.id not in self._stopping and not run.outcome:
+        for task in tasks:
+            if (run := self._active.get(task)) and run.id not in self._stopping and not run.outcome:
                 self._stopping.add(run.id)
                 task.cancel()
         if tasks:
@@ -110,9 +118,11 @@ class Runs:
                     self._finish(run, "interrupted", _DAEMON_STOPPED)
                 raise
             self._stopping.remove(run.id)
-            outcome, reply = "stopped", "the owner stopped the run"
+            outcome, reply = "stopped", "the run was stopped"
         except Exception:
             log.exception("run %s of %s failed", run.id, run.hand)
+            # If a write failed, the store knows which step has acted without being recorded.
+            run.begun, run.messages = (self._store.run(run.id) or run).begun, run.messages[: run.opening]
             outcome, reply = "failed", "the run broke off; `anet logs` says why"
         finished = self._finish(run, outcome, reply)
         await self._node.store.durable()
@@ -175,7 +185,8 @@ class Runs:
                 "reply_cid": digest(run.reply),
                 "ledger": {"seq": last.seq, "id": last.id},
             }
-            evidence = node.sign_run(run.goal, json.dumps(result, ensure_ascii=False).encode(), run.id)
+            goal = text_of([run.messages[run.opening - 1]]).strip() or DEFAULT_GOAL
+            evidence = node.sign_run(goal, json.dumps(result, ensure_ascii=False).encode(), run.id)
             self._store.save(run)
             self._store.prune(run.hand)
             self._store.update(run.hand, last_outcome=outcome)

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,18 +15,18 @@ from anet_cli.hands.errors import HandError
 from anet_cli.hands.events import Disabled, Event, Origin, Run
 from anet_cli.hands.models import complexity, text_of
 from anet_cli.hands.package import Package, parse_package, read_folder
-from anet_cli.hands.runs import Runs
+from anet_cli.hands.runs import DEFAULT_GOAL, Runs
 from anet_cli.hands.schedule import next_run, utc
 from anet_cli.hands.store import HandRow, HandStore, Progress, State, Values
 from anet_cli.hands.taint import Sink, Tainted
 from anet_cli.hub.wire import now_ms
+from anet_cli.node.core import new_id
 from anet_cli.node.node import Node
 from anet_cli.node.text import mended
 
 MAX_FAILURES = 5
 CLOCK_CHECK_SECONDS = 15  # timers do not notice a suspended machine or a corrected clock
 CLOCK_CORRECTION_MS = 3_600_000  # a smaller step back must not repeat a run
-DEFAULT_GOAL = "Do your job now, and report the outcome."
 FOR_PEERS = f"Another agent is asking. When its task is complete, end your answer with {DONE_MARKER}"
 
 log = logging.getLogger(__name__)
@@ -150,9 +149,16 @@ class Hands:
         conversation: str = "",
         decide_by: int | None = None,
     ) -> Run:
-        """Raises HandError only if the run cannot start. It goes on even if the caller gives up."""
+        """Raises HandError only if the run cannot start. Unless it is a peer's, it outlives its caller."""
         task = self._resumed.pop(conversation, None)
-        return await asyncio.shield(task or self._start(name, messages, origin, conversation, decide_by))
+        task = task or self._start(name, messages, origin, conversation, decide_by)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            # The peer's turn may be asked again, and two runs must not both act on it.
+            if origin == "peer" and not self.node.stopping.is_set():
+                await self.runs.end([task])
+            raise
 
     def _start(
         self,
@@ -173,10 +179,17 @@ class Hands:
         score = complexity(prompt, mended(text_of(messages)), len(package.tools))
         system = f"{prompt}\n\n---\n\nThe time is {utc(at)}." + f" {FOR_PEERS}" * (origin == "peer")
         opening = [{"role": "system", "content": system}, *messages]
-        goal = mended(text_of(messages[-1:])).strip() or DEFAULT_GOAL
-        run_id = f"run_{secrets.token_hex(16)}"
         run = Progress(
-            run_id, name, package.digest, origin, goal, opening, at, score, conversation, decide_by
+            new_id("run"),
+            name,
+            package.digest,
+            origin,
+            opening,
+            len(opening),
+            at,
+            score,
+            conversation,
+            decide_by,
         )
         return self.runs.start(run, package)
 

@@ -58,8 +58,8 @@ class Progress:
     hand: str
     package: str
     origin: Origin
-    goal: str
     messages: list[dict[str, Any]]
+    opening: int  # how many of them the run began with
     started_at: int
     score: float
     conversation: str = ""  # names a peer's turn, which is asked again after a restart

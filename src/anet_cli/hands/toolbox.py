@@ -17,20 +17,18 @@ from anet_cli.node.node import Node
 class Toolbox:
     def __init__(self, config: Config, folder: Path, node: Node) -> None:
         self._servers = [McpServer(name, each, folder / name) for name, each in config.mcp.servers.items()]
-        self._modules: list[Tool] = []
+        modules: list[Tool] = []
         if config.wasm.modules:
             from anet_cli.hands.sandbox.tool import load_tools
 
-            self._modules = load_tools(config.wasm, node.history)
-        self._check_patterns("approval.require_approval", config.approval.require_approval, OPERATIONS)
-        self._check_patterns("taint.tools", config.taint.tools)
-
-    def _check_patterns(self, key: str, patterns: Iterable[str], also: Iterable[str] = ()) -> None:
-        """A misspelt name would silently guard nothing."""
-        for pattern in patterns:
-            names = ["metric_update", *also, *(tool.name for tool in (*builtin_tools(), *self._modules))]
-            known = any(matches(pattern, name) for name in names)
-            if not (known or any(server.may_offer(pattern) for server in self._servers)):
+            modules = load_tools(config.wasm, node.history)
+        self._rules = [*config.approval.require_approval, *config.taint.tools]
+        self._local = [*builtin_tools(), *modules]
+        for key, patterns, also in (
+            ("approval.require_approval", config.approval.require_approval, OPERATIONS),
+            ("taint.tools", config.taint.tools, ()),
+        ):
+            for pattern in _idle(patterns, self._local, self._servers, also):
                 raise HandError(f"{FILE_NAME}: {key}: {pattern} matches no tool of this node")
 
     async def equip(self, package: Package, extra: list[str]) -> dict[str, Tool]:
@@ -41,15 +39,21 @@ class Toolbox:
             for requirement in package.requires
             if not requirement.optional and (problem := requirement.problem())
         ]
-        offered = [*builtin_tools(), *([metric_tool(package)] if package.metrics else []), *self._modules]
+        offered = [*([metric_tool(package)] if package.metrics else []), *self._local]
+        unlisted = list(self._servers)
         for server in self._servers:
             if any(map(server.may_offer, wanted)):
                 try:
                     offered += await server.tools()
+                    unlisted.remove(server)
                 except ToolError as error:
                     problems.append(str(error))
         if missing := [name for name in wanted if not any(matches(name, tool.name) for tool in offered)]:
-            problems.append(f"missing tools: {', '.join(missing)} (add MCP servers or modules to hands.toml)")
+            advice = f"add MCP servers or modules to {FILE_NAME}, and restart the daemon"
+            problems.append(f"missing tools: {', '.join(missing)} ({advice})")
+        elif idle := _idle([*self._rules, *dict(package.guardrails)], offered, unlisted, OPERATIONS):
+            names = ", ".join(tool.name for tool in offered)
+            problems.append(f"these rules would guard nothing: {', '.join(idle)} (there are: {names})")
         if problems:
             raise HandError(f"{package.name} cannot run: {'; '.join(problems)}", 409)
         return {tool.name: tool for tool in offered if granted(wanted, tool.name)}
@@ -57,3 +61,16 @@ class Toolbox:
     async def close(self) -> None:
         for server in self._servers:
             await server.close()
+
+
+def _idle(
+    patterns: Iterable[str], tools: list[Tool], unlisted: list[McpServer], also: Iterable[str]
+) -> list[str]:
+    """The patterns that can match nothing: a misspelt rule would silently guard nothing."""
+    names = ["metric_update", *also, *(tool.name for tool in tools)]
+    return [
+        pattern
+        for pattern in patterns
+        if not any(matches(pattern, name) for name in names)
+        and not any(server.may_offer(pattern) for server in unlisted)
+    ]

@@ -13,9 +13,11 @@ from anet_cli.hands import fetch
 from anet_cli.hands.errors import Refused, ToolError
 from anet_cli.hands.grants import matches
 from anet_cli.hands.taint import Guard, Label, Sink, Tainted
+from anet_cli.node.home import write_private
 
 OPERATIONS = frozenset({"file_write", "web_automation", "external_api_call"})
 MAX_FILE_BYTES = 1 << 20
+MAX_DEPTH = 64  # each part of a path costs a look-up of its labels
 MAX_VALUE_BYTES = 64 << 10
 
 
@@ -74,6 +76,8 @@ class RunContext:
 
     def resolve(self, path: str) -> str:
         """The path within the hand's folder, after symbolic links: match grants against this."""
+        if path.count("/") > MAX_DEPTH:
+            raise ToolError(f"the path has more than {MAX_DEPTH} slashes")
         with _file_errors(path):
             root = self.folder.resolve()
             target = (root / path).resolve()
@@ -82,27 +86,29 @@ class RunContext:
         return target.relative_to(root).as_posix()
 
     def list_files(self, path: str = ".") -> list[str]:
-        with _file_errors(path):
-            names = sorted(os.listdir(self.folder / self.resolve(path)))
+        name = self.resolve(path)
+        with self._errors_at(path, name):
+            names = sorted(os.listdir(self.folder / name))
         # A name that a labelled run chose can itself spell out the data.
-        self.inherit(f"names in {self._place(self.resolve(path))}")
+        self.inherit(f"names in {self._place(name)}")
+        self.labels |= self._configured_labels(f"{path}/*", f"{name}/*")
         return names
 
     def read_file(self, path: str) -> str:
         name = self.resolve(path)
-        with _file_errors(path):
+        with self._errors_at(path, name):
             status = (self.folder / name).stat()
             if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
                 raise ToolError(f"{path} is not a regular file of at most 1 MiB")
             text = (self.folder / name).read_text(encoding="utf-8-sig")
         self.inherit(self._place(name))
-        return self.absorb(Tainted(text, self._configured_labels(path) | self._configured_labels(name)))
+        return self.absorb(Tainted(text, self._configured_labels(path, name)))
 
     def write_file(self, path: str, content: str) -> None:
         """A new file is private to the user; an existing one keeps its mode."""
         name = self.resolve(path)
         target = self.folder / name
-        with _file_errors(path):
+        with self._errors_at(path, name):
             data = content.encode()
             if len(data) > MAX_FILE_BYTES:
                 raise ToolError("the content is larger than 1 MiB")
@@ -116,7 +122,20 @@ class RunContext:
                 self.release(content, Sink.PUBLIC_FILE)
             self.mark(self._place(name), content)
             target.parent.mkdir(0o700, parents=True, exist_ok=True)
-            _replace(target, data, mode)
+            write_private(target, data)
+            target.chmod(mode)
+
+    @contextmanager
+    def _errors_at(self, path: str, name: str) -> Iterator[None]:
+        """An error tells what lies on the way to `name`, so it has the labels of whoever put that there."""
+        try:
+            with _file_errors(path):
+                yield
+        except ToolError:
+            for place in map(self._place, (Path(name), *Path(name).parents[:-1])):
+                self.inherit(place)
+                self.inherit(f"names in {place}")
+            raise
 
     def recall(self, key: str) -> Any:
         stored = self.memory.get(key)
@@ -141,35 +160,22 @@ class RunContext:
     def inherit(self, place: str) -> None:
         self.absorb(self.marks.get(place) or Tainted(""))
 
-    def _configured_labels(self, path: str) -> frozenset[Label]:
+    def _configured_labels(self, *paths: str) -> frozenset[Label]:
         """A pattern may name the file or a folder above it. Case is ignored, as some file systems do."""
 
         def absolute(name: str) -> str:
             return os.path.normpath(self.folder.resolve() / name).casefold()
 
-        file = Path(absolute(path))
+        files = [Path(absolute(path)) for path in paths]
+        places = {str(place) for file in files for place in (file, *file.parents)}
         return frozenset(
             label
             for pattern, label in self.file_labels.items()
-            if any(
-                matches(absolute(os.path.expanduser(pattern)), str(each)) for each in (file, *file.parents)
-            )
+            if any(matches(absolute(os.path.expanduser(pattern)), place) for place in places)
         )
 
     def _place(self, name: str | Path) -> str:
         return (self.folder.resolve() / name).as_uri().casefold()
-
-
-def _replace(target: Path, data: bytes, mode: int) -> None:
-    """A full disk leaves the old content in place."""
-    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
-    try:
-        draft.touch(0o600, exist_ok=False)
-        draft.write_bytes(data)
-        draft.chmod(mode)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The tool that checks evidence. It needs no daemon and opens no socket."""
 
 import json
+import os
 from collections.abc import Sequence
 from io import StringIO
 from itertools import chain, islice
@@ -39,7 +40,7 @@ def evidence_verify(
     Anyone can make an identity, so give `provider` when you know who should have signed.
     A receipt proves who delivered which bytes, not that the work is good.
     """
-    paths = [Path(file).expanduser() for file in files or ()]
+    paths = [Path(os.path.expanduser(file)) for file in files or ()]
     if wrong := [path for path in paths if not (path.is_absolute() and path.is_file())]:
         raise ToolError(f"{wrong[0]} is not the absolute path of a file")
     try:

@@ -47,7 +47,12 @@ def load_config(path: Path) -> Config:
 
 def describe(error: ValidationError) -> str:
     """Name each wrong member, without its value, which may be a secret."""
-    return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+    problems = []
+    for fault in error.errors():
+        key, unknown = ".".join(map(str, fault["loc"])), fault["type"] == "extra_forbidden"
+        reason = "unknown key" if unknown else fault["msg"].removeprefix("Value error, ")
+        problems.append(f"{key}: {reason}" if key else reason)
+    return "; ".join(problems)
 
 
 def _validate(members: dict[str, object]) -> Config:

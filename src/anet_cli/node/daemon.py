@@ -78,6 +78,7 @@ async def running(directory: DataDir, extensions: Iterable[Extension] = ()) -> A
             # Background tasks end before the extensions do, and also if one of those fails to start.
             extended = await stack.enter_async_context(AsyncExitStack())
             stack.push_async_callback(node.close)
+            stack.callback(node.stopping.set)
             for extension in extensions:
                 await extended.enter_async_context(extension(node))
             node.start()

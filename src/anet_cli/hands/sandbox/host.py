@@ -12,6 +12,7 @@ from anet_cli.hands.config import Capabilities
 from anet_cli.hands.errors import Refused, ToolError
 from anet_cli.hands.grants import granted
 from anet_cli.hands.tools import RunContext
+from anet_cli.node.config import describe
 from anet_cli.terminal import printable
 
 logger = logging.getLogger(__name__)
@@ -62,8 +63,7 @@ class ModuleHost:
         try:
             return await _METHODS[name](self, **params)
         except ValidationError as error:
-            problem = error.errors()[0]
-            raise ToolError(f"params.{problem['loc'][0]}: {problem['msg']}") from None
+            raise ToolError(f"params.{describe(error)}") from None
 
 
 def _require(patterns: Sequence[str], capability: str, *spellings: str) -> None:
@@ -100,7 +100,8 @@ async def fs_write(host: ModuleHost, /, path: str, content: str, **_: Any) -> bo
 async def net_fetch(
     host: ModuleHost, /, url: str, method: str = "GET", body: str | None = None, **_: Any
 ) -> dict[str, Any]:
-    return (await host.context.fetch(url, method, body or None, grants=host.grants.network))._asdict()
+    response = await host.context.fetch(url, method, body or None, grants=host.grants.network)
+    return {"status": response.status, "body": response.body}
 
 
 @_method

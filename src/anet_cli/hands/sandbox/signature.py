@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic import Base64Bytes, BaseModel, ValidationError
 
-from anet_cli.hands.documents import read_text
+from anet_cli.hands.documents import read_bytes, read_text
 from anet_cli.hands.errors import HandError, Refused
 from anet_cli.hub.wire import now_ms
 from anet_evidence import Envelope, KeyHistory, Keyring, VerificationError, cid, verify_signature
@@ -33,7 +33,7 @@ class SignedModule(NamedTuple):
 
 def sign_file(identity: Identity, path: Path) -> Path:
     """Write the signature and return its path. Raises HandError."""
-    envelope = identity.sign(_statement(cid(_read_code(path), raw=True)))
+    envelope = identity.sign(_statement(cid(read_bytes(path, MAX_MODULE_BYTES), raw=True)))
     signature = SignatureFile(
         signer_aid=envelope.signer_aid,
         key_state_seq=envelope.key_state_seq,
@@ -52,7 +52,7 @@ def read_module(path: Path) -> SignedModule:
     """The bytes and their signature, unverified. Raises Refused."""
     beside = _signature_path(path)
     try:
-        code = _read_code(path)
+        code = read_bytes(path, MAX_MODULE_BYTES)
         if not beside.exists():
             raise Refused(f"{path.name} is unsigned; sign it with `anet hand sign`")
         return SignedModule(code, cid(code, raw=True), SignatureFile.model_validate_json(read_text(beside)))
@@ -84,12 +84,3 @@ def _statement(module_cid: str) -> bytes:
 
 def _signature_path(path: Path) -> Path:
     return path.with_name(path.name + ".sig")
-
-
-def _read_code(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > MAX_MODULE_BYTES or not path.is_file():
-            raise HandError(f"{path} is not a regular file of at most {MAX_MODULE_BYTES >> 20} MiB")
-        return path.read_bytes()
-    except OSError as error:
-        raise HandError(f"cannot read {path}: {error.strerror}") from None

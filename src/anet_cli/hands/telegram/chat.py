@@ -91,7 +91,7 @@ class Chat:
 
     def _deliver(self, run: Run) -> None:
         text = self._hands.guard.shown(run.reply, Sink.CHAT)
-        title = f"{run.hand} {'finished' if run.ok else 'failed'}: run {run.id}"
+        title = f"{run.hand} {'finished' if run.ok else run.outcome}: run {run.id}"
         title += "" if fits(text) else ", cut short"
         self._outbox.post(self._allowed, render(title, text), urgent=False)
 
