@@ -114,7 +114,7 @@ class Core:
         return Applied(state, queued)
 
     def save(self, state: Interaction) -> None:
-        with self.store.transaction():
+        with self.store.transaction(one_write=True):
             self.store.update(state._replace(updated_at=now_ms()))
             self.store.after_commit(partial(self.feed.announce, Change("interaction", state.id)))
 

@@ -24,7 +24,7 @@ class Ledger:
         self._size = 0  # bytes that they take
 
     def append(self, event_type: str, payload: object) -> LedgerRecord:
-        with self._store.transaction():
+        with self._store.transaction(one_write=True):
             record = sign_ledger_record(self._identity(), event_type, payload, at=now_ms(), after=self.head())
             self._insert(record)
             self._store.after_commit(self._write_file)

@@ -42,12 +42,13 @@ class Peers:
         self, aid: str, payload: Payload, seal: Seal | None, to: str, interaction_id: str
     ) -> None:
         """Refuse a message in the name of `aid` that has a bad seal, or none although `aid` has used one."""
-        signs = self.signs(aid)
+        known, signs = self._known(aid)
         if seal is None:
             if signs:
                 raise PayloadError(f"it is unsigned, but {aid} signs its messages")
             return
-        seal.verify(payload, self.learn(aid, seal.kel), to=to, interaction_id=interaction_id, at=now_ms())
+        history = known if known and known.wire == seal.kel else self.learn(aid, seal.kel)
+        seal.verify(payload, history, to=to, interaction_id=interaction_id, at=now_ms())
         if not signs:
             with self._store.transaction() as db:
                 db.execute("UPDATE peers SET signs = 1 WHERE aid = ?", (aid,))

@@ -5,7 +5,7 @@ import json
 import logging
 import sqlite3
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -57,20 +57,21 @@ class Store:
             raise NodeError(f"cannot use the node's database: {error}") from None
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        """All of the block or none of it. It must not await; follow it with `durable` before acting on it."""
+    def transaction(self, *, one_write: bool = False) -> Iterator[sqlite3.Connection]:
+        """All of the block or none of it. It must not await; follow it with `durable` before acting on it.
+
+        A block with `one_write` is all or nothing by itself, and needs no savepoint.
+        """
         if not self.db.in_transaction:
             self.db.execute("BEGIN IMMEDIATE")
             asyncio.get_running_loop().call_soon(self._commit_group)
         try:
-            with database.transaction(self.db):
+            with nullcontext() if one_write else database.transaction(self.db):
                 yield self.db
         except BaseException as error:
             self._recent.clear()
-            if (
-                isinstance(error, sqlite3.Error) and not self.db.in_transaction
-            ):  # SQLite has undone the whole group
-                self._end_group(error)
+            if isinstance(error, sqlite3.Error) and not self.db.in_transaction:
+                self._end_group(error)  # SQLite has undone the whole group
             raise
 
     async def durable(self) -> None:
