@@ -173,11 +173,14 @@ async def test_mcp_tools_over_http(start_hands, model):
     assert tool_results(model) == ["4"]
 
 
-@pytest.mark.parametrize("command", ["no-such-program", "true"])
-async def test_a_broken_mcp_server_is_named_and_harms_no_other_hand(start_hands, tmp_path, command):
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [("no-such-program", "its command was not found"), ("true", ".*stderr.log in the data directory")],
+)
+async def test_a_broken_mcp_server_is_named_and_harms_no_other_hand(start_hands, tmp_path, command, cause):
     hands = await start_hands(f'[mcp.servers.bad]\ncommand = "{command}"', {"other": tools("file_read")})
     await hands.install(write_hand(tmp_path, "a", tools("mcp_bad_x")))
-    with pytest.raises(HandError, match=r"server bad is not available.*missing tools: mcp_bad_x"):
+    with pytest.raises(HandError, match=f"server bad is not available: {cause}$"):
         await hands.activate("a")
     assert (await hands.run("other")).ok
 

@@ -81,8 +81,10 @@ class McpServer:
         """In our own words, since why a run failed is signed and shown to others. The rest goes to a file."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if isinstance(error, OSError):
-            return "no answer in time" if isinstance(error, TimeoutError) else error.strerror or "broken"
+        if isinstance(error, TimeoutError):
+            return "no answer in time"
+        if isinstance(error, FileNotFoundError):
+            return "its command was not found"
         with suppress(OSError), self._open_log("a") as log:
             print(f"anet: {type(error).__name__}: {error}", file=log)
         return f"see hands/mcp/{self.name}/stderr.log in the data directory"

@@ -3,7 +3,9 @@
 import asyncio
 import json
 import logging
+import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from anet_cli.hands import FILE_NAME
@@ -23,6 +25,7 @@ from anet_cli.node.node import Node
 from anet_cli.node.text import mended
 
 MAX_RUNS_AT_ONCE = 16  # per hand
+RETRY_SECONDS = 2
 DEFAULT_GOAL = "Do your job now, and report the outcome."
 _DAEMON_STOPPED = "the daemon stopped during the run"
 
@@ -124,10 +127,25 @@ class Runs:
             # If a write failed, the store knows which step has acted without being recorded.
             run.begun, run.messages = (self._store.run(run.id) or run).begun, run.messages[: run.opening]
             outcome, reply = "failed", "the run broke off; `anet logs` says why"
+        try:
+            return await self._conclude(run, outcome, reply)
+        except sqlite3.Error:
+            self._node.spawn(self._conclude_later(run.id))
+            raise
+
+    async def _conclude(self, run: Progress, outcome: Outcome, reply: str) -> Run:
         finished = self._finish(run, outcome, reply)
         await self._node.store.durable()
         self._notify(finished)
         return finished
+
+    async def _conclude_later(self, run_id: str) -> None:
+        """Else the stored run would stay open, and could act after a restart on a request given up."""
+        while (run := self._store.run(run_id)) and not run.outcome:
+            with suppress(sqlite3.Error):
+                run.messages = self._store.messages(run_id)
+                await self._conclude(run, "interrupted", "the store could not be written")
+            await asyncio.sleep(RETRY_SECONDS)
 
     async def _answer(self, run: Progress, package: Package) -> str:
         options, folder = self._config.hand(run.hand), self.folder(run.hand)

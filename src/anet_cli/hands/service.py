@@ -106,6 +106,7 @@ class Hands:
         with self.node.store.transaction():
             self.store.install(name, files, now_ms())
             self.node.ledger.append("anet.hand.installed", {"hand": name, "package": package.digest})
+        self.node.store.commit()
         self._packages[name] = package
         if self._row(name).state == "RUNNING":
             self._set_state(name, "RUNNING")
@@ -244,6 +245,7 @@ class Hands:
                 self.node.ledger.append("anet.hand.state", {"hand": name, "state": state})
             due = self._next_run(name) if state == "RUNNING" else None
             self.store.update(name, state=state, next_run=due, failures=0)
+        self.node.store.commit()  # now, so that a full disk fails the command and not some later turn
         self._rescheduled.set()
 
     def _schedule(self, name: str) -> str | None:

@@ -48,6 +48,7 @@ class Toolbox:
                     unlisted.remove(server)
                 except ToolError as error:
                     problems.append(str(error))
+                    wanted = [name for name in wanted if not server.may_offer(name)]  # not also "missing"
         if missing := [name for name in wanted if not any(matches(name, tool.name) for tool in offered)]:
             advice = f"add MCP servers or modules to {FILE_NAME}, and restart the daemon"
             problems.append(f"missing tools: {', '.join(missing)} ({advice})")
