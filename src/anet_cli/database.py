@@ -1,6 +1,7 @@
 """SQLite for the hub and the node: durable commits, numbered migrations and group commit."""
 
 import asyncio
+import errno
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +17,8 @@ Migration = str | Callable[[sqlite3.Connection], None]
 _QUIET_TURNS = 3
 _FULL_GROUP = 128
 _NEXT_STEPS = {
+    "ENOSPC": "free some disk space",
+    "EROFS": "make it and its folder writable",
     "SQLITE_FULL": "free some disk space",
     "SQLITE_IOERR": "check the disk and its free space",
     "SQLITE_BUSY": "another program is holding it; close that and try again",
@@ -30,8 +33,12 @@ class DatabaseError(Exception):
     """A store cannot be used. The text names the cause and the next step."""
 
 
-def explain(error: sqlite3.Error) -> str:
-    """SQLite's complaint, and what the user can do about it."""
+def explain(error: Exception) -> str:
+    """The complaint and, if it is SQLite's or the system's, what the user can do about it."""
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        step = _NEXT_STEPS.get(errno.errorcode.get(error.errno or 0, ""))
+        return place + error.strerror + (f": {step}" if step else "")
     family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
     return f"{error}: {_NEXT_STEPS[family]}" if family in _NEXT_STEPS else str(error)
 
@@ -56,7 +63,7 @@ def open_database(path: Path, name: str, migrations: Sequence[Migration]) -> sql
     except (OSError, sqlite3.Error, DatabaseError) as error:
         if connection:
             connection.close()
-        cause = explain(error) if isinstance(error, sqlite3.Error) else getattr(error, "strerror", error)
+        cause = explain(error).removeprefix(f"{path}: ")
         raise DatabaseError(f"cannot use the database {path}: {cause}") from error
     return connection
 

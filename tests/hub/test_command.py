@@ -104,11 +104,11 @@ def test_a_bad_flag_exits_2(arguments, capsys):
 
 
 def test_a_base_install_says_how_to_get_the_extra(tmp_path):
-    script = "import sys; sys.modules.update(dict.fromkeys(['aiohttp', 'msgspec', 'filelock']))\n"
+    script = "import sys; sys.modules.update(dict.fromkeys(['aiohttp', 'msgspec']))\n"
     script += "from anet_cli.hub.main import main; sys.exit(main(['--addr', '127.0.0.1:0']))"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (1, "")
-    assert re.fullmatch(r"anet-hub: error: .*pip install 'anet-evidence\[node\]'\n", done.stderr)
+    assert re.fullmatch(r"anet-hub: error: .*pip install '\.\[node\]'.*\n", done.stderr)
 
 
 async def test_a_later_schema_keeps_the_mail_and_an_older_release_then_refuses_it(hub, monkeypatch):

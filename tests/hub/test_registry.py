@@ -5,8 +5,11 @@ from contextlib import closing
 import pytest
 
 from anet_cli.hub.card import sign_card
+from anet_cli.hub.store import registry
 from anet_cli.hub.store.invites import Invites
 from anet_cli.hub.store.schema import open_store
+from anet_cli.hub.wire import MAX_KEL_BYTES
+from anet_evidence import verify_kel
 from anet_evidence.testing import NOW, make_identity, rotated
 
 from .conftest import ALICE, BOB, CAROL, HOUR, b64
@@ -176,3 +179,22 @@ async def test_a_use_counts_once_per_agent_and_only_for_a_success(hub, invites):
     winner = ALICE if racing[0][0] == 200 else BOB
     await hub.client.deregister(winner)
     assert (await hub.register(winner, invite=token))[0] == 200
+
+
+async def test_a_history_past_the_limit_is_refused_before_it_is_replayed(hub):
+    status, answer = await hub.register(BOB, kel=b64(bytes(MAX_KEL_BYTES + 1)))
+    assert (status, answer["error"]) == (400, "kel is longer than 128 KiB")
+
+
+async def test_work_that_keeps_the_hub_busy_counts_towards_the_rate(hub, monkeypatch):
+    def slow_replay(kel):
+        hub.now += 30
+        return verify_kel(kel)
+
+    await hub.restart(requests_per_minute=100)
+    hub.now -= hub.now % 60_000
+    monkeypatch.setattr(registry, "verify_kel", slow_replay)
+    body = {"aid": BOB.aid, "kel": b64(BOB.kel)}
+    answers = await asyncio.gather(*(hub.post("/register", body, "203.0.113.1") for _ in range(3)))
+    assert sorted(status for status, _ in answers) == [401, 429, 429]
+    assert (await hub.post("/register", body, "203.0.113.2"))[0] == 401

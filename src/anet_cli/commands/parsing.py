@@ -14,11 +14,11 @@ from typing import Any
 import typer
 from typer.core import TyperGroup, TyperOption
 
+from ..usage import BOOLEANS
+
 HELP_FLAGS = ["--help", "-h"]
 _FLAG = re.compile(r"(--?[A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL | re.ASCII)
 _AS_TEXT = "quote the whole text or put -- before it"
-_BOOLEANS = dict.fromkeys(["on", "true", "yes", "y", "1"], True)
-_BOOLEANS |= dict.fromkeys(["off", "false", "no", "n", "0"], False)
 
 
 class UsageError(Exception):
@@ -27,7 +27,7 @@ class UsageError(Exception):
 
 def boolean(text: str, flag: str | None = None) -> bool:
     try:
-        return _BOOLEANS[text.strip().lower()]
+        return BOOLEANS[text.strip().lower()]
     except KeyError:
         raise typer.BadParameter(f"{text!r} is neither on nor off", param_hint=flag) from None
 

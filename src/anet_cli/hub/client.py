@@ -147,7 +147,10 @@ class HubClient:
 
     async def kel(self, aid: str) -> bytes:
         """The key history that the hub holds for `aid`, unverified."""
-        return (await self._transport.call(_agent_path(aid) + "/kel", None, _Kel)).kel
+        try:
+            return (await self._transport.call(_agent_path(aid) + "/kel", None, _Kel)).kel
+        except AnswerTooLarge as error:  # its owner chose the size, so asking again cannot help
+            raise HubRefused(str(error), 413) from None
 
     async def upload_review(self, *, receipt: bytes, review: bytes, request: bytes, result: bytes) -> None:
         """Publishes the request and the whole result with the review."""

@@ -111,10 +111,17 @@ class Gate:
             unrouted.headers.update({name: _HEADERS[name] for name in _HEADERS if name != "Content-Type"})
             raise
         except (sqlite3.Error, OSError) as error:
-            log.error(
-                "cannot serve a request: %s", explain(error) if isinstance(error, sqlite3.Error) else error
-            )
+            log.error("cannot serve a request: %s", explain(error))
             return answer({"error": "the hub cannot use its storage: try again later"}, 503)
+
+    def metered(self, request: web.BaseRequest, work: Callable[[int], T]) -> T:
+        """Run `work(now)`, which holds up all others, and count its time towards the caller's rate."""
+        source, started = source_of(request), self._clock()
+        self._rate.require_room(source, started)  # requests that were admitted together may have used it up
+        try:
+            return work(started)
+        finally:
+            self._rate.charge(source, busy_ms=self._clock() - started)
 
     async def body(self, request: web.BaseRequest, limit: int = MAX_BODY_BYTES) -> bytes | IO[bytes]:
         """The body, for `parse`. A large one waits in a file, so that many at once need no more memory."""

@@ -13,6 +13,7 @@ MAX_QUERY_BYTES = 1024
 MAX_POLL_MESSAGES = 1000
 MAX_POLL_BYTES = 48 << 20
 BYTES_PER_REQUEST = 64 << 10  # towards the rate, each such amount sent or fetched counts as a request
+REQUESTS_PER_BUSY_MS = 4  # so that, by default, one address gets a quarter of the hub's time at most
 
 
 class Limits(NamedTuple):
@@ -49,16 +50,17 @@ class RateLimit:
     def admit(self, source: str, now: int) -> None:
         if not source:
             return
-        minute, second = divmod(now // 1000, 60)
-        if minute != self._minute:
-            self._minute, self._spent = minute, Counter()
+        if now // 60_000 != self._minute:
+            self._minute, self._spent = now // 60_000, Counter()
         self._spent[source] += 1
-        if self._spent[source] > self._per_minute:
-            raise Refusal(
-                429, "too many requests from this address: try again shortly", retry_after=60 - second
-            )
+        self.require_room(source, now)
 
-    def charge(self, source: str, size: int) -> None:
-        """Count a transfer against later requests; one that has begun may finish."""
-        if source and size >= BYTES_PER_REQUEST:
-            self._spent[source] += size // BYTES_PER_REQUEST
+    def require_room(self, source: str, now: int) -> None:
+        if self._spent[source] > self._per_minute:
+            pause = 60 - now // 1000 % 60
+            raise Refusal(429, "too many requests from this address: try again shortly", retry_after=pause)
+
+    def charge(self, source: str, size: int = 0, busy_ms: int = 0) -> None:
+        """Count a transfer or some work against later requests; what has begun may finish."""
+        if source and (cost := size // BYTES_PER_REQUEST + busy_ms * REQUESTS_PER_BUSY_MS) > 0:
+            self._spent[source] += cost

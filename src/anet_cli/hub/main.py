@@ -9,26 +9,19 @@ from typing import Any
 
 from anet_cli import __version__
 from anet_cli.hub.limits import Limits
-
-_BOOLEANS = dict.fromkeys(("true", "on", "yes", "y", "1"), True) | dict.fromkeys(
-    ("false", "off", "no", "n", "0"), False
-)
+from anet_cli.usage import BOOLEANS, missing_extra
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parse(argv)
     try:
+        arguments = _parse(argv)
         from anet_cli.hub.operate import run
 
         status = run(arguments)
         sys.stdout.flush()
         return status
     except ModuleNotFoundError as error:
-        advice = "install it with: pip install 'anet-evidence[node]'"
-        print(
-            f"anet-hub: error: a hub needs the node extra ({error.name} is missing); {advice}",
-            file=sys.stderr,
-        )
+        print(f"anet-hub: error: {missing_extra(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
@@ -89,9 +82,9 @@ def _address(text: str) -> tuple[str, int]:
 
 
 def _boolean(text: str) -> bool:
-    if text.lower() not in _BOOLEANS:
+    if text.lower() not in BOOLEANS:
         raise argparse.ArgumentTypeError(f"{text!r} is not true or false")
-    return _BOOLEANS[text.lower()]
+    return BOOLEANS[text.lower()]
 
 
 def _number(least: int, most: int = 10**12) -> Callable[[str], int]:

@@ -31,8 +31,7 @@ def run(arguments: Namespace) -> int:
     except BrokenPipeError:
         raise
     except (StartError, DatabaseError, sqlite3.Error, OSError) as error:
-        cause = explain(error) if isinstance(error, sqlite3.Error) else str(error)
-        print(f"anet-hub: error: {printable(cause)}", file=sys.stderr)
+        print(f"anet-hub: error: {printable(explain(error))}", file=sys.stderr)
         return 1
     return 0
 

@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -115,7 +116,16 @@ class Hub:
     ) -> T:
         """Run `write(body, now)` and commit. Decoding it there keeps one large body in memory at a time."""
         body = await self._gate.body(request, limit)
-        return await self._commits.run(lambda: write(parse(body, shape), self._clock()))
+
+        def run(now: int) -> T:
+            return write(parse(body, shape), now)
+
+        try:
+            return await self._commits.run(partial(self._gate.metered, request, run))
+        except Refusal:
+            if not isinstance(body, bytes):
+                body.close()  # the rate may have refused it unread
+            raise
 
     async def _health(self, _: web.BaseRequest) -> web.Response:
         return answer({"status": "ok", "version": __version__, "commit": "unknown", "built_at": "unknown"})
@@ -125,8 +135,8 @@ class Hub:
         del response.headers[wire.WIRE_HEADER]  # the one route that belongs to no wire
         return response
 
-    async def _stats(self, _: web.BaseRequest) -> web.Response:
-        return answer(self._directory.stats(self._clock()))
+    async def _stats(self, request: web.BaseRequest) -> web.Response:
+        return answer(self._gate.metered(request, self._directory.stats))
 
     async def _register(self, request: web.BaseRequest) -> web.Response:
         def register(body: wire.Registration, now: int) -> str:
@@ -165,7 +175,8 @@ class Hub:
         return answer(left)
 
     async def _search(self, request: web.BaseRequest) -> web.StreamResponse:
-        found = self._directory.search(request.query.get("q", ""), request.query.get("cap"), self._clock())
+        search = partial(self._directory.search, request.query.get("q", ""), request.query.get("cap"))
+        found = self._gate.metered(request, search)
         return await self._gate.stream(request, json_array(b'{"agents":', found))
 
     async def _agent(self, request: web.BaseRequest) -> web.StreamResponse:

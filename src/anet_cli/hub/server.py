@@ -1,20 +1,20 @@
 """Starting and stopping a hub."""
 
+import fcntl
 import logging
 import os
 import socket
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 
-import filelock
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
 from anet_cli.hub.limits import Limits
 from anet_cli.hub.routes import Hub
-from anet_cli.hub.store.schema import open_store
+from anet_cli.hub.store.schema import create_folder, open_store
 from anet_cli.hub.wire import now_ms
 
 _DEFAULT_LIMITS = Limits()
@@ -39,19 +39,14 @@ async def serve(
     limits: Limits = _DEFAULT_LIMITS,
     clock: Callable[[], int] = now_ms,
 ) -> AsyncIterator[str]:
-    """Run a hub in this event loop and yield its URL. Raises StartError or DatabaseError.
+    """Run a hub in this event loop and yield its URL. Raises StartError, DatabaseError or OSError.
 
     An empty `host` means every interface, and port 0 any free port.
     """
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
+        stack.enter_context(_only_hub_in(data_dir))  # first, or a migration could run under another hub
         db = stack.enter_context(closing(open_store(data_dir)))
-        try:
-            stack.enter_context(filelock.FileLock(data_dir / "hub.lock", blocking=False))
-        except filelock.Timeout:
-            raise StartError(
-                f"another hub is running on {data_dir}: stop it, or choose another --data"
-            ) from None
         db.execute("PRAGMA cache_size = -32768")  # KiB
         hub = Hub(db, limits, clock)
         server = web.Server(
@@ -69,6 +64,19 @@ async def serve(
         await web.SockSite(runner, listener, backlog=1024).start()
         bound_host, bound_port = listener.getsockname()[:2]
         yield f"http://{URL.build(host=bound_host).host_subcomponent}:{bound_port}"
+
+
+@contextmanager
+def _only_hub_in(data_dir: Path) -> Iterator[None]:
+    create_folder(data_dir)
+    with (data_dir / "hub.lock").open("ab") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise StartError(
+                f"another hub is running on {data_dir}: stop it, or choose another --data"
+            ) from None
+        yield
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -85,7 +85,7 @@ class Transport:
         self._timeout = timeout
         self._session = aiohttp.ClientSession(
             headers=_HEADERS,
-            proxy=_proxy_for(URL(self.url)),
+            proxy=proxy_for(URL(self.url)),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
         )
@@ -189,7 +189,7 @@ def _quote(text: str) -> str:
     return printable(text[:400])
 
 
-def _proxy_for(url: URL) -> str | None:
+def proxy_for(url: URL) -> str | None:
     """The environment's proxy, read once: aiohttp's `trust_env` reads it in a thread for every request."""
     host = url.host or ""
     with suppress(ValueError):

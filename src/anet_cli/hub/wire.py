@@ -16,6 +16,8 @@ EXTENSIONS = "1"
 
 # In base64 this stays below the 256 MiB that a Go node will read, so no message can block a mailbox.
 MAX_PAYLOAD_BYTES = 160 << 20
+# Over 350 rotations. Every event costs a signature check, and any stranger can send a history.
+MAX_KEL_BYTES = 128 << 10
 MAX_BATCH_MESSAGES = 256
 MAX_WAIT_MS = 50_000
 

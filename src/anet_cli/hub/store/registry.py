@@ -11,7 +11,7 @@ from anet_cli.hub.limits import Refusal, require_short
 from anet_cli.hub.store.directory import Directory, not_registered
 from anet_cli.hub.store.invites import Invites
 from anet_cli.hub.store.schema import SMALL_BYTES, value_of
-from anet_cli.hub.wire import Agent, Challenge, Profile, Registration, challenge_bytes
+from anet_cli.hub.wire import MAX_KEL_BYTES, Agent, Challenge, Profile, Registration, challenge_bytes
 from anet_evidence import Envelope, KeyHistory, VerificationError, format_time, verify_kel, verify_signature
 
 _CHALLENGE_WINDOW_MS = 300_000
@@ -19,7 +19,7 @@ _LAST_SEEN_STEP_MS = 60_000
 
 # Two caches, so that long histories cannot fill the memory.
 _replay_short = lru_cache(maxsize=16_384)(verify_kel)
-_replay_long = lru_cache(maxsize=32)(verify_kel)
+_replay_long = lru_cache(maxsize=256)(verify_kel)
 
 
 class Registry:
@@ -141,6 +141,8 @@ def _submitted_history(request: Registration) -> KeyHistory:
     """Everything about a registration that can be checked without the store."""
     if not (request.aid and request.kel):
         raise Refusal(400, "aid and kel are required")
+    if len(request.kel) > MAX_KEL_BYTES:
+        raise Refusal(400, f"kel is longer than {MAX_KEL_BYTES >> 10} KiB")
     try:
         history = verify_kel(request.kel)
     except VerificationError as error:

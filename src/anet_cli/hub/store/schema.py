@@ -105,14 +105,18 @@ def _incept_hub_identity(db: sqlite3.Connection) -> None:
 MIGRATIONS: list[Migration] = [_TABLES, _incept_hub_identity]
 
 
-def open_store(data_dir: Path) -> sqlite3.Connection:
-    """Raises DatabaseError."""
+def create_folder(data_dir: Path) -> None:
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise DatabaseError(
             f"cannot use {data_dir} as the data directory ({error.strerror}): choose another with --data"
         ) from error
+
+
+def open_store(data_dir: Path) -> sqlite3.Connection:
+    """Raises DatabaseError."""
+    create_folder(data_dir)
     return open_database(data_dir / DATABASE_NAME, "hub", MIGRATIONS)
 
 

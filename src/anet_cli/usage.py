@@ -1,0 +1,19 @@
+"""What `anet` and `anet-hub` read and say alike. It needs only the base install."""
+
+BOOLEANS = dict.fromkeys(["on", "true", "yes", "y", "1"], True)
+BOOLEANS |= dict.fromkeys(["off", "false", "no", "n", "0"], False)
+
+# Whatever else is missing belongs to [node].
+_EXTRAS = {"mcp": "mcp", "aiolimiter": "hands", "cronsim": "hands", "wasmtime": "hands"}
+
+
+def missing_extra(error: ModuleNotFoundError) -> str:
+    """How to install what could not be imported. A missing module of our own is raised again."""
+    package = (error.name or "").partition(".")[0]
+    if package == __package__:
+        raise error
+    extra = _EXTRAS.get(package, "node")
+    return (
+        f"this command needs the [{extra}] extra ({package} is not installed): "
+        f"run `pip install '.[{extra}]'` in the project's folder"
+    )
