@@ -1,6 +1,7 @@
 """`verify IX`, `export` and `audit`: what a node holds is checked by the same verifier that strangers use."""
 
 import json
+import resource
 import sqlite3
 from contextlib import closing
 
@@ -93,3 +94,15 @@ def test_verify_outlives_a_rotation_and_a_restart_but_not_a_changed_byte(network
     result = own.alice.start().run("verify", ix)
     assert result.returncode == 1
     assert "does NOT cover" in result.stdout
+
+
+def test_a_failed_export_leaves_the_earlier_one_whole(pair, ix, tmp_path):
+    def nearly_full():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    (out := tmp_path / "export.json").write_text("earlier")
+    env = pair.alice.env | {"PYTHONDONTWRITEBYTECODE": "1"}
+    result = pair.alice.run("export", ix, "--out", out, env=env, preexec_fn=nearly_full)
+    assert result.returncode == 1 and "File too large" in result.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+    assert ix in pair.alice.run("export", ix, "--out", "/dev/stdout").stdout

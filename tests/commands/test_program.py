@@ -167,3 +167,16 @@ def test_an_interrupted_demo_cleans_up(network, tmp_path):
         demo.send_signal(signal.SIGTERM)
         assert demo.communicate()[1] == b""
     assert not list(scratch.iterdir())
+
+
+def test_an_interrupted_delegate_says_that_the_task_may_still_go(network):
+    alice, bob = network.node("alice"), network.node("bob")
+    network.hub.process.send_signal(signal.SIGSTOP)
+    command = [program("anet"), "delegate", bob.aid, "once"]
+    with subprocess.Popen(command, env=alice.env, stderr=subprocess.PIPE, text=True) as delegate:
+        eventually(lambda: alice.call("threads")["threads"])
+        delegate.send_signal(signal.SIGINT)
+        assert "check `anet threads` before you repeat it" in delegate.communicate()[1]
+    assert delegate.returncode == 130
+    network.hub.process.send_signal(signal.SIGCONT)
+    assert [task["goal"] for task in eventually(lambda: bob.call("inbox")["inbox"])] == ["once"]

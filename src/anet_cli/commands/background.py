@@ -65,6 +65,8 @@ def _spawn(directory: home.DataDir) -> int:
         _, said, cause = (b"\n" + log.read()).decode(errors="replace").rpartition("\nerror: ")
     if not said:
         cause = f"it ended with status {child.returncode}; see {directory.log_file}, or run `anet daemon`"
+        if not os.statvfs(directory.path).f_bavail:  # so the daemon could not log why
+            cause = f"the disk of {directory.path} is full; free some space"
     raise NodeError(f"the daemon did not start: {cause.strip()}")
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ..node.home import write_private
 from . import layout
 from .shared import Answer, Interaction, call, complete_interaction, go_json, invocation, print_json, show
 
@@ -47,7 +48,11 @@ def export(
     if out is None:
         print_json(answer)
         return
-    out.write_text(go_json(answer) + "\n", encoding="utf-8")
+    data = f"{go_json(answer)}\n".encode()
+    if out.exists() and not out.is_file():
+        out.write_bytes(data)  # a pipe or a device
+    else:
+        write_private(out, data)  # a failure leaves an earlier export whole
     count = len(answer["results"])
     show({"count": count, "path": str(out.absolute())}, lambda _: _exported(count, out))
 

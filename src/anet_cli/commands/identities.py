@@ -102,4 +102,4 @@ def rotate() -> None:
     """Replace the signing key; the AID stays the same."""
     answer = call("rotate")
     news = f"Rotated to key state {answer['key_state_seq']}. Your AID stays the same."
-    show(answer, with_waiting(news))
+    show(answer, with_waiting(news, "Back up identity.kel again: an older copy no longer works."))

@@ -21,6 +21,8 @@ __all__ = ["Answer", "Interaction", "boolean", "call", "directory", "show", "wan
 Answer = dict[str, Any]
 View = Callable[[Answer], str | Iterable[str]]
 
+_SENDING = "delegate", "message"  # repeating one of these by hand would send it twice
+
 
 class _Invocation:
     identity: str | None = None
@@ -38,7 +40,12 @@ def directory(name: str | None = None) -> home.DataDir:
 
 
 def call(command: str, /, **arguments: object) -> Answer:
-    return Client(directory()).call(command, **arguments)
+    try:
+        return Client(directory()).call(command, **arguments)
+    except KeyboardInterrupt:
+        if command in _SENDING:
+            warn(f"it may be saved and still be sent: check `{suggest('threads')}` before you repeat it")
+        raise
 
 
 def wants_json() -> bool:

@@ -111,7 +111,7 @@ def _outlook(thread: Answer) -> Iterator[str]:
     elif thread["status"] == "done":
         yield f"Done. Check the receipt: {suggest('verify', ix)}"
         if thread["role"] == "outbound" and not thread["reviewed"]:
-            yield f"Review it: {suggest('review', ix)} 1-5 [COMMENT]"
+            yield f"Review it, and so publish the conversation: {suggest('review', ix)} 1-5 [COMMENT]"
     elif thread["end_acc_by"]:
         yield f"Wait for the receipt: {suggest('wait', ix)}"
     elif thread["end_req_by"] == "them":
