@@ -30,6 +30,8 @@ def measure(content: Content, keep: int = _KEPT_BYTES) -> tuple[bytes, int, byte
             return measure(content.encode())
         except UnicodeEncodeError:
             raise malformed("the content is text with a lone surrogate, which stands for no bytes") from None
+    if not hasattr(content, "read"):
+        raise TypeError(f"give bytes or a file opened with 'rb', not a {type(content).__name__}")
     hasher, length, kept = sha256(), 0, bytearray()
     while chunk := content.read(_CHUNK_BYTES):
         hasher.update(chunk)

@@ -1,5 +1,6 @@
 """The library's audit: each record, and the checks between records."""
 
+import io
 import itertools
 import json
 import random
@@ -343,3 +344,10 @@ def test_any_record_gives_a_finding(record, changes):
 )
 def test_any_bytes_give_a_failure(start, rest):
     assert not audit([("r", start + rest)])
+
+
+def test_records_in_memory_and_inputs_of_the_wrong_type():
+    assert [finding.source for finding in audit([("rows", [OLD.record()])])] == ["rows#0"]
+    for wrong in "results.json", ("name", io.BytesIO()), ("name", bytearray(b"{}")):
+        with pytest.raises(TypeError, match="pathlib"):
+            audit([wrong])

@@ -63,13 +63,15 @@ class Outcome:
         self.histories: set[bytes] = set()
         self.wanted: set[str] = set()
         self.keys_used: set[tuple[str, int]] = set()
-        self.columns: list[tuple[Any, ...]] = []  # for each Rows: providers, reasons, checked, interactions
+        self.columns: list[tuple[Any, ...]] = []  # for each Rows, those that totals and slots need
 
     def add(self, rows: list[Row], waiting: dict[int, Any]) -> None:
         if not rows:
             return
         columns: Any = Row(*zip(*rows, strict=True))
-        self.columns.append((columns.provider, columns.reason, columns.checked, columns.interaction))
+        self.columns.append(
+            (columns.provider, columns.reason, columns.checked, columns.ix_commit, columns.interaction_id)
+        )
         self.keys_used.update(zip(columns.provider, columns.key_state_seq, strict=True))
         self.keys_used.update(
             signing[:2] for signings in filter(None, columns.cosigners) for signing in signings

@@ -1,9 +1,11 @@
 """The checks between rows: the longest history, conflicts and repeats. None depends on their order."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import chain, compress, pairwise, repeat
+from operator import is_not
+from typing import Any
 
 from .._errors import Reason, Status, VerificationError
 from .._kel import KeyState
@@ -15,12 +17,15 @@ from .finding import Finding, Tally
 from .rows import Row, finding_of
 
 
-def slots_of(row: Row) -> list[tuple[str, object]]:
-    """What no other receipt may share. Generation 2 can commit to one interaction under several nonces."""
-    if row.provider is None:
-        return []
-    opened = (row.extra or {}).get("interaction_id")
-    return [(row.provider, name) for name in (row.interaction, opened) if name is not None]
+def slots_of(
+    providers: Sequence[Any], commits: Sequence[bytes], ids: Sequence[Any]
+) -> Iterator[tuple[str, object]]:
+    """What no two receipts may share. Generation 2 can commit to one interaction under several nonces."""
+    has_id = map(is_not, ids, repeat(None))
+    return chain(
+        compress(zip(providers, commits, strict=True), commits),
+        compress(zip(providers, ids, strict=True), has_id),
+    )
 
 
 class Comparison:
@@ -120,13 +125,17 @@ class Comparison:
         first: dict[object, bytes] = {}
         conflicts: set[bytes] = set()
         for row in self._rows():
-            for slot in slots_of(row):
+            for slot in slots_of([row.provider], [row.ix_commit], [row.interaction_id]):
                 if hash(slot) in self._repeated and first.setdefault(slot, row.digest) != row.digest:
                     conflicts |= {first[slot], row.digest}
         return conflicts
 
     def _copy_key(self, row: Row) -> object:
         """Equal for repeats of one receipt that have one verdict; None for a receipt that stands alone."""
-        if self._repeated and row.provider and hash((row.provider, row.interaction)) in self._repeated:
+        if (
+            self._repeated
+            and row.provider
+            and hash((row.provider, row.ix_commit or row.interaction_id)) in self._repeated
+        ):
             return (row.digest, row.reason, row.detail) if row.reason else row.digest
         return None

@@ -19,6 +19,7 @@ from .batches import Batch, Outcome, Piece, check_batch
 from .finding import Finding
 from .inputs import PIECE_BYTES, Openable, cut_document, cut_lines, recognise
 from .others import ExportFiles, Other, reading
+from .records import as_record
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -93,8 +94,10 @@ def _read(
         yield given
         return
     name, data = given if isinstance(given, tuple) else (str(given), given)
-    if isinstance(data, str):
-        raise TypeError(f"give a pathlib.Path or a (name, bytes) pair, not the string {data!r:.60}")
+    if isinstance(data, str | bytearray | io.IOBase):
+        raise TypeError(f"give a pathlib.Path or a (name, bytes) pair, not a {type(data).__name__}")
+    if isinstance(data, list) and any(map(as_record, data)):
+        data = json.dumps(data).encode()
     kind = "input"
     try:
         if isinstance(data, ExportFiles):

@@ -171,7 +171,7 @@ class RecordCheck(Proved):
                 detail = f'"interaction_id" is {claimed!r:.200}, but another was signed'
                 raise VerificationError(Reason.CLAIM_MISMATCH, detail)
             self.checked += ("interaction",)
-            self.note(interaction_id=claimed)
+            self.opened_id = claimed
 
     def compare_goal(self, setting: Setting) -> None:
         if (goal := self.record.get("goal")) is None:

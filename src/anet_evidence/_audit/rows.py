@@ -33,7 +33,8 @@ class Row(NamedTuple):
     provider: str | None = None
     key_state_seq: int = 0
     completed_at: int = 0
-    interaction: str | bytes | None = None  # in generation 2, the commitment
+    ix_commit: bytes = b""  # in generation 2
+    interaction_id: str | None = None
     requester: str | None = None
     request_cid: str = ""
     result_cid: str = ""
@@ -48,6 +49,7 @@ class Proved:
 
     proof: VerifiedReceipt
     digest: bytes
+    opened_id: str | None = None
     checked: tuple[str, ...] = ()
     cosigners: tuple[Signing, ...] = ()
     extra: dict[str, Any] | None = None
@@ -76,8 +78,6 @@ class Proved:
             reason, detail = fault.reason, f"{fault}; they {fault.hint}" if fault.hint else fault.detail
             if fault.actual and reason in _FAILED_CHECK:
                 self.note(actual_cid=fault.actual)
-        if receipt.ix_commit and receipt.interaction_id is not None:
-            self.note(interaction_id=receipt.interaction_id)
         return Row(
             prefix,
             number,
@@ -87,7 +87,8 @@ class Proved:
             intern(receipt.provider),  # one object for each name, which is then stored once
             receipt.envelope.key_state_seq,
             receipt.completed_at,
-            receipt.ix_commit or receipt.interaction_id,
+            receipt.ix_commit,
+            self.opened_id or receipt.interaction_id,
             receipt.requester,
             receipt.request_cid,
             receipt.result_cid,
@@ -124,11 +125,11 @@ def finding_of(row: Row, state: KeyState | None, date_trusted: bool, duplicate: 
     if state is None:
         assert row.reason is not None
         return Finding.failed(source, row.kind, VerificationError(row.reason, row.detail))
-    generation = 2 if isinstance(row.interaction, bytes) else 1
+    generation = 2 if row.ix_commit else 1
     fields = {
         "generation": generation,
         "provider": row.provider,
-        "interaction_id": row.interaction if generation == 1 else None,
+        "interaction_id": row.interaction_id,
         "requester": row.requester,
         "request_cid": row.request_cid,
         "result_cid": row.result_cid,

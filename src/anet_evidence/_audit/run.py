@@ -5,7 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from itertools import chain, compress, repeat
+from itertools import repeat
 from operator import contains
 from typing import TYPE_CHECKING
 
@@ -39,7 +39,7 @@ def audit(
 ) -> "Audit":
     """Check every item in every input, and the items against each other. Bad evidence raises nothing.
 
-    An input is a path, or a name paired with bytes, ExportFiles or the rows of an OpenFang table.
+    An input is a path, or a name paired with bytes, a list of records, ExportFiles or an OpenFang table's rows.
     A Finding of your own, on something that you could not read, is counted with the rest.
     Records are checked on `executor`, at most `in_flight` batches at a time. `keep_content` keeps
     proved results and goals for the findings. `fetch` is given signers' AIDs, each once, and returns
@@ -127,16 +127,12 @@ class _Run:
         self.signers |= item.wanted
         self.keys_used |= item.keys_used
         counted = (part for part in item.parts if isinstance(part, Rows))
-        for part, (providers, reasons, checked, interactions) in zip(counted, item.columns, strict=True):
+        for part, (providers, reasons, checked, commits, ids) in zip(counted, item.columns, strict=True):
             if not part.waiting:  # or it comes by again
                 has_content = map(contains, checked, repeat("result"))
                 self.tallies.update(zip(providers, reasons, has_content, strict=True))
-                checks = set[str]().union(*set(checked))
-                self.checks |= checks
-                slots: Iterable[object] = compress(zip(providers, interactions, strict=True), providers)
-                if "interaction" in checks:  # the opened ids are not among the columns
-                    slots = chain.from_iterable(map(slots_of, part.unpack()))
-                self.slots.extend(map(hash, slots))
+                self.checks.update(*set(checked))
+                self.slots.extend(map(hash, slots_of(providers, commits, ids)))
         return [part if isinstance(part, Rows) else self.absorb(_other(part))[0] for part in item.parts]
 
     def fetch_histories(self, fetch: Fetch, policy: Policy, given: Keyring) -> None:
