@@ -49,6 +49,8 @@ def open_database(path: Path, name: str, migrations: Sequence[Migration]) -> sql
     The connection commits each statement outside `transaction`, and a commit survives a power cut.
     Raises DatabaseError.
     """
+    if sqlite3.sqlite_version_info < (3, 35):  # RETURNING, and upserts without a target
+        raise DatabaseError(f"this Python has SQLite {sqlite3.sqlite_version}: use one with 3.35 or later")
     connection = None
     try:
         # Closing any descriptor of a file drops this process's locks on it, so only a new one is opened.

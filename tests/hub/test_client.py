@@ -8,6 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from anet_cli.hub import client as client_module
+from anet_cli.hub import transport
 from anet_cli.hub.client import HubClient, HubRefused, HubUnavailable, Mail, WrongWire, hub_url
 from anet_evidence.testing import NOW
 
@@ -146,3 +147,24 @@ def test_a_hub_url_is_tidied_or_refused():
     ]:
         with pytest.raises(ValueError, match="not a hub URL"):
             hub_url(text)
+
+
+@pytest.mark.parametrize(
+    ("through_proxy", "reply", "text"),
+    [(True, b"HTTP/1.1 407 Who\r\n\r\n", "407"), (False, b"SSH-2.0\r\n\r\n", "does not speak HTTP")],
+)
+async def test_what_is_no_hub_is_named_without_a_proxys_password(through_proxy, reply, text, monkeypatch):
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(reply)
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        monkeypatch.setattr(
+            transport, "proxy_for", lambda _: f"http://me:secret@{address}" if through_proxy else None
+        )
+        async with HubClient(f"http{'s' * through_proxy}://{address}") as client:
+            with pytest.raises(HubUnavailable, match=text) as caught:
+                await client.find()
+    assert "secret" not in str(caught.value)

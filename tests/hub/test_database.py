@@ -113,3 +113,9 @@ async def test_a_full_disk_never_reports_a_lost_write_as_done(db, path):
     assert explain(outcomes[1]) == "database or disk is full: free some disk space"
     assert committed(path) == [(each,) for each in outcomes if isinstance(each, str)]
     assert await commits.run(lambda: note(db, "later")) == "later"
+
+
+def test_an_old_sqlite_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(DatabaseError, match=r"3\.35 or later"):
+        open_database(tmp_path / "db", "test", [])

@@ -104,7 +104,12 @@ class Transport:
         except TimeoutError:
             raise HubUnavailable(f"the hub at {self._shown} did not answer in time") from None
         except (aiohttp.ClientError, OSError) as error:
-            raise HubUnavailable(f"cannot reach the hub at {self._shown}: {_quote(str(error))}") from None
+            if type(error) is aiohttp.ClientResponseError:  # its parser's complaint
+                raise self.nonsense("it does not speak HTTP") from None
+            cause = re.sub(
+                r"[^\s/']+@", "", str(error)[:4096]
+            )  # aiohttp quotes a proxy's URL, password and all
+            raise HubUnavailable(f"cannot reach the hub at {self._shown}: {_quote(cause)}") from None
         except ValueError as error:
             raise self.nonsense(str(error)) from None
 
