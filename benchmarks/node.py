@@ -81,7 +81,7 @@ async def latency(network):
         report("delegation reaches an idle peer, median", figure, "ms", at_most=20)
 
 
-async def throughput(network, interactions=2000, at_once=64):
+async def throughput(network, interactions=3000, at_once=256):
     servers = {"hub": network.hub, "requester": network.node("alice"), "provider": network.node("bob")}
     numbers, provider = iter(range(interactions)), servers["provider"].aid
 

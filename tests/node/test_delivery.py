@@ -186,3 +186,15 @@ async def test_a_refused_review_is_shown_until_it_is_uploaded(proxy, talk):
     assert "not today" in (await alice.review(ix, 5))["hub_error"]
     assert "not today" in alice.require(ix).warnings
     assert (await alice.review(ix, 5))["uploaded"] and not alice.require(ix).warnings
+
+
+async def test_a_refresh_reads_a_backlog_of_several_polls(network, join, hub, monkeypatch):
+    monkeypatch.setattr(mailbox, "_POLL_LIMIT", 2)
+    monkeypatch.setattr(mailbox, "_REFRESH_PATIENCE_SECONDS", 60)
+    alice = await join("alice")
+    async with network.embedded("bob", register=False) as bob:
+        await bob.hub_register(hub)
+    for number in range(9):
+        await alice.delegate(bob.aid, f"task {number}")
+    async with network.embedded("bob", register=False) as bob:
+        assert len((await bob.inbox())["inbox"]) == 9

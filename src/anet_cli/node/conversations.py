@@ -18,7 +18,7 @@ from .files import Upload, absolute
 from .linked import Count, Linked
 from .model import Interaction
 from .store import Listing
-from .text import parse_aid, trimmed
+from .text import mended, parse_aid, trimmed
 from .views import Json, present
 
 OwnId = Annotated[str, Field(min_length=1, max_length=200)]
@@ -134,8 +134,7 @@ class Conversations(Linked):
         timeout: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None,
     ) -> Json:
         """Return when the interaction is over or, unless `until` is "end", when the peer awaits us."""
-        if not self.store.interaction(interaction_id):
-            await self.refresh()  # its delegation may be at the hub
+        await self.refresh(lambda: self.store.interaction(mended(interaction_id)))  # it may be at the hub
         with self.feed.follow(Change("interaction", interaction_id)) as changes, suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while not _awaited(self.require(interaction_id), until):

@@ -50,9 +50,9 @@ class Linked(Core):
             raise NodeError("no hub is configured; run `anet hub-register URL`", 409)
         return self._hub
 
-    async def refresh(self) -> None:
+    async def refresh(self, enough: Callable[[], object] = bool) -> None:
         if self._hub:
-            await self.mailbox.refresh()
+            await self.mailbox.refresh(enough)
 
     def connect(self, hub: HubClient) -> None:
         self._hub = hub

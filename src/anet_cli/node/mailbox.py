@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _LONG_POLL_SECONDS = 25  # below the idle limit of most proxies
 _POLL_INTERVAL_SECONDS = 1  # against a hub that answers at once
+_POLL_LIMIT = 100
 _REFRESH_PATIENCE_SECONDS = 2
 
 
@@ -28,15 +29,19 @@ class Mailbox:
         self.trouble = ""
         self._next_poll: asyncio.Event | None = None  # set once a poll that starts from now on is handled
         self._idle: asyncio.Timeout | None = None
+        self._has_more = False
 
-    async def refresh(self) -> None:
-        """Return once the mail that the hub has now is stored, or the hub turns out to be away."""
-        polled = self._next_poll = self._next_poll or asyncio.Event()
-        if self._idle and not self._idle.expired():
-            self._idle.reschedule(0)
+    async def refresh(self, enough: Callable[[], object] = bool) -> None:
+        """Return once the hub's mail is stored, or `enough()` of it is, or the hub turns out to be away."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_REFRESH_PATIENCE_SECONDS):
-                await polled.wait()
+                while not enough():
+                    polled = self._next_poll = self._next_poll or asyncio.Event()
+                    if self._idle and not self._idle.expired():
+                        self._idle.reschedule(0)
+                    await polled.wait()
+                    if not self._has_more:
+                        return
 
     async def run(self, hub: HubClient, register: Callable[[bool], Awaitable[None]]) -> None:
         """`register` is called before each poll, and told whether the hub has just not known our key."""
@@ -63,6 +68,7 @@ class Mailbox:
                 pause = backoff(failures, 30 if isinstance(error, HubRefused) else 5)
                 pause = max(pause, getattr(error, "retry_after", 0))
             finally:
+                self._has_more = len(handled) >= _POLL_LIMIT
                 if polled:
                     polled.set()
             if pause > 0:
@@ -72,10 +78,12 @@ class Mailbox:
     async def _poll(self, hub: HubClient, handled: list[int], at_once: bool) -> list[Mail] | None:
         """None if a refresh cut the wait short. Its own poll is never cut, so large mail gets through."""
         if at_once:
-            return await hub.poll(self._core.identity, ack=handled)
+            return await hub.poll(self._core.identity, ack=handled, limit=_POLL_LIMIT)
         if not self._next_poll:
             async with self._until_refresh():
-                return await hub.poll(self._core.identity, ack=handled, wait=_LONG_POLL_SECONDS)
+                return await hub.poll(
+                    self._core.identity, ack=handled, limit=_POLL_LIMIT, wait=_LONG_POLL_SECONDS
+                )
         return None
 
     @asynccontextmanager
