@@ -6,7 +6,6 @@ import math
 import random
 import re
 import time
-import urllib.request
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -19,6 +18,7 @@ from yarl import URL
 
 from anet_cli import __version__
 from anet_cli.backends.base import BackendError, read_output
+from anet_cli.hub.transport import proxy_for
 
 ATTEMPTS = 3
 _LONGEST_RETRY_AFTER = 120  # seconds; a server that asks for more is not retried
@@ -180,13 +180,6 @@ def http_url(text: str, what: str) -> URL:
 def shown_url(text: str) -> str:
     """Without the user name, password and query, any of which may hold a key."""
     return re.sub(r"(?<=//)[^/]*@|\?.*", "", text)
-
-
-def proxy_for(url: URL) -> str | None:
-    # aiohttp's trust_env would also read ~/.netrc, and send a local model's traffic to the proxy.
-    if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host or ""):
-        return None
-    return urllib.request.getproxies().get(url.scheme)
 
 
 def _refusal(status: int, headers: Mapping[str, str]) -> ModelError:

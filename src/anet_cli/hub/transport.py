@@ -106,9 +106,8 @@ class Transport:
         except (aiohttp.ClientError, OSError) as error:
             if type(error) is aiohttp.ClientResponseError:  # its parser's complaint
                 raise self.nonsense("it does not speak HTTP") from None
-            cause = re.sub(
-                r"[^\s/']+@", "", str(error)[:4096]
-            )  # aiohttp quotes a proxy's URL, password and all
+            # aiohttp quotes a proxy's URL, password and all.
+            cause = re.sub(r"[^\s/']+@", "", str(error)[:4096])
             raise HubUnavailable(f"cannot reach the hub at {self._shown}: {_quote(cause)}") from None
         except ValueError as error:
             raise self.nonsense(str(error)) from None
@@ -195,7 +194,7 @@ def _quote(text: str) -> str:
 
 
 def proxy_for(url: URL) -> str | None:
-    """The environment's proxy, read once: aiohttp's `trust_env` reads it in a thread for every request."""
+    """The environment's proxy. aiohttp's `trust_env` would also proxy loopback, and read ~/.netrc."""
     host = url.host or ""
     with suppress(ValueError):
         if host == "localhost" or ipaddress.ip_address(host).is_loopback:

@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field
 from yarl import URL
 
 from anet_cli.backends.base import BackendError, read_output
-from anet_cli.backends.client import proxy_for
 from anet_cli.hands.config import TelegramConfig
+from anet_cli.hub.transport import proxy_for
 from anet_cli.terminal import printable
 
 logger = logging.getLogger(__name__)
