@@ -1,6 +1,7 @@
 """Exactly once and in order, with a hub that is away, forgetful, confused, or Go's."""
 
 import asyncio
+import sqlite3
 
 import pytest
 from aiohttp import web
@@ -71,7 +72,9 @@ async def test_a_message_that_the_hub_refuses_for_good_blocks_nothing(proxy, tal
     alice, bob, ix = talk
     proxy.faults["/relay/send"] = [web.Response(status=413)]
     with pytest.raises(NodeError, match="too large"):
-        await bob.message(ix, "never arrives")
+        await bob.message(ix, "never arrives", message_id="mine")
+    with pytest.raises(NodeError, match="too large"):
+        await bob.message(ix, "never arrives", message_id="mine")
     await bob.message(ix, "arrives")
     record = await finish(alice, bob, ix)
     assert "never arrives" not in record["result"] and "warnings" not in record
@@ -198,3 +201,47 @@ async def test_a_refresh_reads_a_backlog_of_several_polls(network, join, hub, mo
         await alice.delegate(bob.aid, f"task {number}")
     async with network.embedded("bob", register=False) as bob:
         assert len((await bob.inbox())["inbox"]) == 9
+
+
+async def post_as(peer, hub, recipient, *mail):
+    async with HubClient(hub) as client:
+        await client.send_all(
+            [Outgoing(recipient.aid, peer.aid, m.kind, m.interaction_id, m.payload) for m in mail]
+        )
+
+
+async def test_declines_to_a_stranger_who_is_not_registered_leave_the_outbox(hub, join, monkeypatch):
+    monkeypatch.setattr(sender, "_TRIES_BEFORE_GIVING_UP", 2)
+    bob, stranger = await join("bob"), GoPeer()
+    await bob.accept(False)
+    await post_as(stranger, hub, bob, stranger.delegation("ix"))
+    await until(lambda: bob.store.interaction("ix") and not bob.store.queued_count())
+
+
+async def test_mail_too_large_for_sqlite_blocks_no_other(hub, join):
+    bob, stranger = await join("bob"), GoPeer()
+    bob.store.db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 10_000)
+    await post_as(stranger, hub, bob, stranger.delegation("huge", "x" * 20_000), stranger.delegation("next"))
+    assert await until(bob.store.open_ids) == ["next"]
+
+
+async def test_a_history_too_large_to_fetch_blocks_no_mail(hub, join):
+    async with proxied(hub) as proxy, HubClient(hub) as client:
+        alice, go = await join("alice", proxy.url), GoPeer()
+        await client.register(go.identity, name="go", caps=None, card_seq=1)
+        ix = (await alice.delegate(go.aid, "goal"))["interaction_id"]
+        proxy.faults[f"/agents/{go.aid}/kel"] = [web.json_response({"kel": "A" * (5 << 20)})]
+        await post_as(go, hub, alice, go.result(alice, ix, b"[]", kel=b""), go.chat(ix, "later"))
+        await until(lambda: alice.require(ix).unanswered)
+        assert "no key history" in alice.require(ix).warnings
+
+
+async def test_commands_get_a_turn_between_costly_mail(hub, join, monkeypatch):
+    monkeypatch.setattr(mailbox, "_BUSY_SECONDS", -1)
+    bob, stranger = await join("bob"), GoPeer()
+    client = bob.disconnect()
+    await post_as(stranger, hub, bob, *(stranger.delegation(f"ix{n}") for n in range(3)))
+    bob.connect(client)
+    with bob.feed.follow() as changes:
+        await anext(changes)
+    assert bob.store.open_ids() == ["ix0"]

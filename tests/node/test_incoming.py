@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from anet_cli.hub import payloads
 from anet_cli.hub.payloads import Attachment, ChatMsg, PayloadError, ResultResp
-from anet_cli.hub.wire import now_ms
+from anet_cli.hub.wire import MAX_KEL_BYTES, now_ms
+from anet_cli.node import core
 from anet_cli.node.errors import NodeError
 from anet_cli.node.incoming import DECLINED, NeedsHistory, receive
 from anet_cli.node.machine import End, Say
 from anet_cli.node.store import Listing
-from anet_evidence import Message, cbor, cid
+from anet_evidence import Message, Policy, cbor, cid, verify_receipt
 from anet_evidence.signing import Identity, write_transcript
 from tests.node.offline import GoPeer, act, carry, collect, delegate, log_of
 
@@ -112,6 +113,8 @@ async def test_strangers_cannot_join_or_take_over_an_interaction(node, go):
     for mail in (
         stranger.chat("ix", "hello"),
         stranger.delegation("ix"),
+        stranger.delegation("é" * 513),
+        stranger.delegation("a\0b"),
         replace(go.chat("ix", "hello"), from_aid=""),
         go.delegation("ix", "another goal"),
         go.chat("unknown", "hello"),
@@ -153,7 +156,6 @@ async def test_failure_needs_an_open_task_and_yields_to_a_receipt(node, go, aske
         {"requester": cid(b"another")},
         {"request_cid": cid(b"another")},
         {"result_cid": cid(b"another")},
-        {"completed_at": 2**45},
         {"kel": Identity.incept().kel},
         {"kel": b"junk"},
     ],
@@ -164,6 +166,49 @@ async def test_nothing_becomes_done_unverified(node, go, asked, wrong):
     assert state.status == "queued" and "a result was refused" in state.warnings
     assert node.store.listing(Listing.FINISHED) == []
     assert receive(node, go.result(node, asked, TRANSCRIPT)).warnings == ""
+
+
+async def test_a_providers_fast_clock_does_not_strand_the_task(node, go, asked):
+    state = receive(node, go.result(node, asked, TRANSCRIPT, completed_at=now_ms() + 7_200_000))
+    assert state.status == "done" and "dated in the future" in state.warnings
+    held = node.store.evidence(asked)
+    verify_receipt(held.receipt, held.provider_kel, policy=Policy(at=held.received_at))
+
+
+@pytest.mark.parametrize("proposer", ["requester", "provider"])
+async def test_ending_again_asks_a_go_provider_for_its_lost_result(node, go, proposer):
+    ix = delegate(node, go.aid)
+    [delegation] = sent(node)
+    if proposer == "provider":
+        receive(node, go.chat(ix, kind="end_request"))
+    act(node, ix, End())
+    if proposer == "requester":
+        receive(node, go.chat(ix, kind="end_accept"))
+    collect(node)
+    act(node, ix, End())
+    assert sent(node)[-1] == delegation
+    assert [record.event_type for record in node.ledger.last_records(9)] == ["anet.delegation.sent"]
+
+
+async def test_a_rotation_dated_ahead_still_retires_the_key(node, go, asked):
+    receive(node, GoPeer(go.identity.rotate(now_ms() + 7_200_000)).delegation("new key"))
+    chat = ChatMsg("text", "stolen key", (), "id")
+    seal = payloads.Seal.sign(go.identity, chat, to=node.aid, interaction_id=asked)
+    for mail in go.delegation("old key"), replace(go.chat(asked), payload=payloads.encode(chat, seal)):
+        with pytest.raises(PayloadError, match="retired"):
+            receive(node, mail)
+    assert receive(node, go.result(node, asked, TRANSCRIPT)).is_open
+
+
+async def test_no_history_past_the_limit_is_replayed_or_made(node, go, monkeypatch):
+    fields = cbor.decode(go.delegation("ix").payload) | {3: bytes(MAX_KEL_BYTES + 1)}
+    with pytest.raises(PayloadError, match="longer than 128 KiB"):
+        receive(node, replace(go.delegation("ix"), payload=cbor.encode(fields)))
+    before = node.directory.identity_file.read_bytes()
+    monkeypatch.setattr(core, "MAX_KEL_BYTES", len(node.identity.kel))
+    with pytest.raises(NodeError, match="no longer key history"):
+        node.rotate_key()
+    assert node.directory.identity_file.read_bytes() == before
 
 
 async def test_someone_elses_receipt_is_refused(node, go, asked):

@@ -17,9 +17,7 @@ _PATIENCE_SECONDS = 30
 def start(directory: home.DataDir) -> int | None:
     """Return the new daemon's pid once it answers, or None if one was running already."""
     try:
-        if directory.name:
-            home.named(home.DEFAULT).path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        directory.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        directory.create()
         folder = os.open(directory.path, os.O_RDONLY)
     except OSError as error:
         raise NodeError(

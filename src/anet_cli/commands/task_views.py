@@ -114,6 +114,7 @@ def _outlook(thread: Answer) -> Iterator[str]:
             yield f"Review it, and so publish the conversation: {suggest('review', ix)} 1-5 [COMMENT]"
     elif thread["end_acc_by"]:
         yield f"Wait for the receipt: {suggest('wait', ix)}"
+        yield f"If none comes, ask for it again: {suggest('end', ix)}"
     elif thread["end_req_by"] == "them":
         yield f"Accept the end: {suggest('end', ix)}"
     elif thread["messages"] and thread["messages"][-1]["from"] == "them":

@@ -7,7 +7,7 @@ from aiohttp import BodyPartReader, MultipartReader, web
 
 from ..hub.payloads import MAX_ATTACHMENT_BYTES
 from ..node.errors import NodeError
-from ..node.files import ATTACHMENTS_PER_MESSAGE, MESSAGE_BYTES
+from ..node.files import MESSAGE_BYTES, check_count
 from ..node.views import Json
 
 
@@ -21,8 +21,7 @@ async def read_form(request: web.Request, folder: Path) -> Json:
             raise ValueError
         parts = await request.multipart()
         form = json.loads(await (await _next(parts)).read())
-        if len(form["names"]) > ATTACHMENTS_PER_MESSAGE:
-            raise NodeError(f"a message can have {ATTACHMENTS_PER_MESSAGE} attachments; send several", 413)
+        check_count(len(form["names"]))
         attachments, room = [], MESSAGE_BYTES
         for number, name in enumerate(form["names"]):
             path = folder / str(number)

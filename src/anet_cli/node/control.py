@@ -112,7 +112,11 @@ async def serving(node: Node, listener: socket.socket) -> AsyncIterator[None]:
             raise
         except Exception:
             if deadline.expired():
-                raise NodeError(f"the daemon stopped during `{name}`; start it with `anet up`", 503) from None
+                raise NodeError(
+                    f"the daemon stopped during `{name}`, which may have taken effect; "
+                    "start it with `anet up`, and check before you repeat anything",
+                    503,
+                ) from None
             log.exception("the command %r failed", name)
             raise NodeError(f"`{name}` failed unexpectedly; see {node.directory.log_file}", 500) from None
         finally:

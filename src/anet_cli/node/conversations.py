@@ -67,6 +67,9 @@ class Conversations(Linked):
         files = await self._take(attachments)
         state = self.require(interaction_id)
         if message_id and self.store.has_message(state.id, "me", message_id):
+            for earlier in self.store.messages(state.id):
+                if (earlier.sender, earlier.id) == ("me", message_id) and earlier.undelivered:
+                    raise NodeError(f"not sent: {earlier.undelivered}", 502)
             applied = self._again(state)
         else:
             applied = self.apply(state, machine.Say(body, files, message_id or ""))

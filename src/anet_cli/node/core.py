@@ -7,7 +7,7 @@ from typing import NamedTuple
 from anet_evidence import Attachment, KeyHistory, VerificationError, cid, read_receipt, read_review
 from anet_evidence.signing import Identity, sign_receipt, sign_review, write_request, write_transcript
 
-from ..hub.wire import now_ms
+from ..hub.wire import MAX_KEL_BYTES, now_ms
 from . import machine
 from .comparison import spoken
 from .config import load_config
@@ -60,6 +60,8 @@ class Core:
         self.store.commit()
         # Whatever the old key signed must be dated before its retirement, even if the clock went back.
         rotated = self.identity.rotate(at=max(now_ms(), self.ledger.latest_time()) + 1)
+        if len(rotated.kel) > MAX_KEL_BYTES:
+            raise NodeError("hubs and peers take no longer key history; move on with `anet id new NAME`", 409)
         write_private(self.directory.identity_file, rotated.to_bytes())
         self.identity = rotated
         self.ledger.confirm_key()

@@ -40,7 +40,7 @@ def run(directory: DataDir, extensions: Iterable[Extension] = ()) -> None:
             await node.stopping.wait()
 
     with _explained(directory):
-        _create(directory)
+        directory.create()
         directory.log_file.touch(0o600)
         handlers: list[logging.Handler] = [
             RotatingFileHandler(
@@ -64,7 +64,7 @@ async def running(directory: DataDir, extensions: Iterable[Extension] = ()) -> A
     """A node in the caller's event loop. A new directory gets an identity, a config and a token."""
     async with AsyncExitStack() as stack:
         with _explained(directory):
-            _create(directory)
+            directory.create()
             lock = stack.enter_context(directory.lock_file.open("a+b", buffering=0))
             await _acquire(lock, directory)
             for unfinished in directory.path.glob(".*.new"):
@@ -88,12 +88,6 @@ async def running(directory: DataDir, extensions: Iterable[Extension] = ()) -> A
         log.info("started %s (pid %d) on %s", node.aid, os.getpid(), node.address)
         yield node
         log.info("stopping")
-
-
-def _create(directory: DataDir) -> None:
-    for folder in reversed([directory.path, *directory.path.parents]):
-        if not folder.is_dir():
-            folder.mkdir(mode=0o700, exist_ok=True)
 
 
 async def _acquire(lock: BinaryIO, directory: DataDir) -> None:

@@ -61,8 +61,7 @@ class Files:
 
     def take(self, uploads: Sequence[Upload]) -> tuple[Attachment, ...]:
         """Copy the user's files in."""
-        if len(uploads) > ATTACHMENTS_PER_MESSAGE:
-            raise NodeError(f"a message can have {ATTACHMENTS_PER_MESSAGE} attachments; send several", 413)
+        check_count(len(uploads))
         if sum(_checked_size(Path(upload["path"])) for upload in uploads) > MESSAGE_BYTES:
             raise NodeError(
                 f"one message can carry {MESSAGE_BYTES >> 20} MiB; send the files in several", 413
@@ -99,6 +98,11 @@ class Files:
                 written.append(target)
                 break
         return written
+
+
+def check_count(attachments: int) -> None:
+    if attachments > ATTACHMENTS_PER_MESSAGE:
+        raise NodeError(f"a message can have {ATTACHMENTS_PER_MESSAGE} attachments; send several", 413)
 
 
 def absolute(path: str) -> Path:

@@ -48,6 +48,12 @@ class DataDir(NamedTuple):
     def exists(self) -> bool:
         return os.path.exists(self.identity_file)
 
+    def create(self) -> None:
+        """Folders that are missing above it are made private too."""
+        for folder in reversed([self.path, *self.path.parents]):
+            if not folder.is_dir():
+                folder.mkdir(mode=0o700, exist_ok=True)
+
     def is_running(self) -> bool:
         return self._lock_content() is not None
 
@@ -122,7 +128,7 @@ def current() -> str:
 def use(name: str) -> None:
     if not named(name).exists and name != DEFAULT:
         raise NodeError(f"there is no identity {name}; create it with `anet id new {name}`")
-    _root().mkdir(mode=0o700, parents=True, exist_ok=True)
+    named(DEFAULT).create()
     write_private(_root() / "current", f"{name}\n".encode())
 
 
@@ -143,15 +149,19 @@ def write_private(path: Path, data: bytes) -> None:
     import tempfile
 
     path = path.resolve()  # a link to keys on another volume stays a link
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".new")
     try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(temporary, path)
-    finally:
-        Path(temporary).unlink(missing_ok=True)
+        descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".new")
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(descriptor)
+            os.replace(temporary, path)
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+    except OSError as error:
+        error.filename = str(path)  # else it names the temporary file, or none
+        raise
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

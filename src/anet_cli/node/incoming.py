@@ -8,12 +8,14 @@ from anet_evidence import (
     Attachment,
     Policy,
     VerificationError,
+    format_time,
     verify_receipt,
     verify_request,
     verify_review,
 )
 
 from ..hub import payloads
+from ..hub.limits import MAX_ID_BYTES
 from ..hub.payloads import ChatMsg, DelegateReq, PayloadError, ResultResp, Seal
 from ..hub.wire import Mail, now_ms
 from . import machine
@@ -21,9 +23,10 @@ from .comparison import differences
 from .core import Core
 from .files import ATTACHMENTS_PER_MESSAGE
 from .model import Interaction, MessageKind
+from .peers import require_current_key
 
 DECLINED = "Declined: this agent is not accepting delegations."
-_ID_CHARACTERS = 1024
+_CLOCK_SLACK_MS = 300_000
 
 
 class NeedsHistory(Exception):
@@ -56,10 +59,15 @@ def receive(core: Core, mail: Mail, hubs_kel: bytes | None = None) -> Interactio
 
 def _delegation(core: Core, task: DelegateReq, seal: Seal | None) -> Interaction:
     requester, at = task.envelope.signer_aid, now_ms()
-    if len(task.interaction_id) > _ID_CHARACTERS or requester == core.aid:
-        raise PayloadError("its interaction id is too long, or it is in our own name")
+    # No hub would relay our answers under the one, and no command line can name the other.
+    if len(task.interaction_id.encode()) > MAX_ID_BYTES or "\0" in task.interaction_id:
+        raise PayloadError("its interaction id is too long, or holds a NUL")
+    if requester == core.aid:
+        raise PayloadError("it is in our own name")
     core.peers.authenticate(requester, task, seal, core.aid, task.interaction_id)
-    request = verify_request(task.task_doc, task.envelope, core.peers.learn(requester, task.kel), at=at)
+    history = core.peers.learn(requester, task.kel)
+    request = verify_request(task.task_doc, task.envelope, history, at=at)
+    require_current_key(history, task.envelope)
 
     if known := core.store.interaction(task.interaction_id):
         if (known.role, known.peer, known.request_cid) != ("inbound", requester, request.cid):
@@ -129,26 +137,30 @@ def _accept_receipt(core: Core, state: Interaction, result: ResultResp) -> Inter
     history = core.peers.learn(state.peer, result.kel) if result.kel else core.peers.history(state.peer)
     if history is None:
         raise PayloadError(f"no key history for {state.peer}")
-    at = now_ms()
+    # With no time given, any retired key is refused, and a provider's fast clock cannot strand the task.
     proof = verify_receipt(
         result.receipt,
         history,
         result=result.deliverable,
         request=core.store.evidence(state.id).request,
-        policy=Policy(providers={state.peer}, requesters={core.aid}, interaction=state.id, at=at),
+        policy=Policy(providers={state.peer}, requesters={core.aid}, interaction=state.id),
     )
-    result_cid = proof.receipt.result_cid
+    at, result_cid, dated = now_ms(), proof.receipt.result_cid, proof.receipt.completed_at
     core.store.add_evidence(
         state.id,
         result=result.deliverable,
         receipt=result.receipt,
         result_cid=result_cid,
         provider_kel=history.wire,
-        received_at=at,
+        received_at=max(at, dated),
     )
     accepted = {"result_cid": result_cid, "receipt_bytes": len(result.receipt), "receipt_verified": True}
     core.ledger.append("anet.result.accepted", {"interaction_id": state.id, **accepted})
     warnings = differences(state, core.store.messages(state.id), result.deliverable)
+    if dated > at + _CLOCK_SLACK_MS:
+        warnings.append(
+            f"the receipt is dated in the future, {format_time(dated)}: one of the clocks is wrong"
+        )
     return core.apply(state, machine.Completed("\n".join(warnings))).state
 
 

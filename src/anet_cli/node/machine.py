@@ -159,6 +159,11 @@ def _tell(
 
 def _end(state: Interaction, accept_only: bool) -> Step:
     _require_open(state)
+    if (
+        state.end_acc_by
+    ):  # agreed, yet no receipt: a Go provider never retries a result that it failed to send
+        state, effects = _accept(state, []) if state.end_acc_by == "me" else (state, [])
+        return state, [*effects, Send("reminder")]
     if state.end_req_by == "them":
         return _accept(state, [])
     if accept_only:

@@ -21,6 +21,9 @@ _LONG_POLL_SECONDS = 25  # below the idle limit of most proxies
 _POLL_INTERVAL_SECONDS = 1  # against a hub that answers at once
 _POLL_LIMIT = 100
 _REFRESH_PATIENCE_SECONDS = 2
+_BUSY_SECONDS = 0.05  # after so long with costly mail, commands get a turn
+_WORTH_RETRYING = incoming.NeedsHistory, sqlite3.Error, OSError, MemoryError
+_UNSTORABLE = sqlite3.DataError, sqlite3.IntegrityError
 
 
 class Mailbox:
@@ -97,7 +100,12 @@ class Mailbox:
 
     async def _store(self, hub: HubClient, mail: list[Mail]) -> list[int]:
         ids = [each.id for each in mail]
+        busy_since = monotonic()
         while mail:
+            if monotonic() - busy_since > _BUSY_SECONDS:
+                self._core.store.commit()  # here, so that a failure keeps the mail unacknowledged
+                await asyncio.sleep(0.002)
+                busy_since = monotonic()
             each = mail.pop(0)  # so that a large payload is freed as soon as it is stored
             try:
                 self._receive(each, None)
@@ -115,7 +123,8 @@ class Mailbox:
             self._on_mail(incoming.receive(self._core, mail, hubs_kel))
         except PayloadError as fault:
             log.warning("dropped mail %d from %.80r: %.400r", mail.id, mail.from_aid, str(fault))
-        except (incoming.NeedsHistory, sqlite3.Error, OSError):
-            raise
-        except Exception:  # it would fail again at every poll, and block all mail behind it
+        except Exception as error:
+            if isinstance(error, _WORTH_RETRYING) and not isinstance(error, _UNSTORABLE):
+                raise
+            # It would fail again at every poll, and block all mail behind it.
             log.exception("dropped mail %d from %.80r", mail.id, mail.from_aid)

@@ -8,8 +8,9 @@ Role = Literal["inbound", "outbound", "local"]
 Status = Literal["queued", "ending", "done", "failed"]
 Side = Literal["me", "them"]
 MessageKind = Literal["text", "end_request", "end_accept"]
+# A "reminder" repeats the delegation, which makes a provider send its result again.
 # "upload" is a review on its way to the hub itself; everything else is relayed to the peer.
-OutgoingKind = Literal["delegate", "message", "result", "failed", "review", "upload"]
+OutgoingKind = Literal["delegate", "message", "result", "failed", "review", "reminder", "upload"]
 
 
 class Interaction(NamedTuple):

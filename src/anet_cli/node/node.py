@@ -66,8 +66,7 @@ class Node(Conversations, Membership, Records):
         except sqlite3.Error as error:
             raise NodeError(f"cannot use the store in {self.directory.path}: {explain(error)}", 500) from None
         except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            raise NodeError(f"{place}{error.strerror or error}", 500) from None
+            raise NodeError(explain(error), 500) from None
         return answer
 
     def start(self) -> None:

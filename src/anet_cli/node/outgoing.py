@@ -31,10 +31,16 @@ def _payload(core: Core, state: Interaction, row: Outgoing) -> Payload:
         if row.kind == "review":
             return ChatMsg("review", base64_text(evidence.review))
         return ResultResp("done", evidence.result, evidence.receipt, evidence.provider_kel)
+    if row.kind == "reminder":
+        return _delegation(core, state)
     [message] = core.store.messages(state.id, row.number)
     files = tuple(payloads.Attachment(*file, core.files.read(file)) for file in message.attachments)
     if row.kind == "message":
         return ChatMsg(message.kind, message.body, files, message.id)
+    return _delegation(core, state, files)
+
+
+def _delegation(core: Core, state: Interaction, files: tuple[payloads.Attachment, ...] = ()) -> DelegateReq:
     taskdoc = core.store.evidence(state.id).request
     return DelegateReq(state.id, taskdoc, sign_request(core.identity, taskdoc), core.identity.kel, files)
 

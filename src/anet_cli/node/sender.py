@@ -14,6 +14,7 @@ from . import outgoing
 from .core import Core
 from .errors import NodeError
 from .feed import Change
+from .incoming import DECLINED
 from .model import Outgoing
 from .trouble import backoff, reported
 
@@ -166,9 +167,11 @@ class Sender:
     def _is_final(self, row: Outgoing, status: int | None, failures: int) -> bool:
         if status is None:  # our stored copy of it is damaged or gone
             return failures >= _TRIES_BEFORE_GIVING_UP
-        if status == 404 and row.kind in ("delegate", "review"):
+        if status == 404 and row.kind in ("delegate", "review", "reminder"):
             # A command that still waits can simply fail, and its user corrects the AID.
             return row in self._commands or failures >= _TRIES_BEFORE_GIVING_UP
+        if status == 404 and self._core.require(row.interaction_id).reason == DECLINED:
+            return failures >= _TRIES_BEFORE_GIVING_UP  # or unregistered strangers could fill the outbox
         return status in (400, 409, 413)
 
     def _release(self, interaction_id: str) -> None:
