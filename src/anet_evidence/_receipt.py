@@ -152,9 +152,10 @@ def judge_receipt(
         # (3) The caller's expectations. What cannot be tested comes last, so that it hides no refusal.
         if expect("provider", receipt.provider, policy.providers):
             checked.append("provider")
-        if receipt.generation == 1:
+        expects_parties = policy.requesters is not None or policy.interaction is not None
+        if receipt.generation == 1 and expects_parties:
             _compare_parties(receipt, policy, checked)
-        elif taskdoc or policy.requesters is not None or policy.interaction is not None:
+        elif receipt.generation == 2 and (expects_parties or taskdoc):
             receipt = _open_commitments(
                 receipt, policy, checked, taskdoc, result_start, nonce, requester_salt
             )

@@ -73,14 +73,13 @@ def write_request(
     goal: str = "", *, capability: str | None = None, args: str = "{}", private: dict[str, str] | None = None
 ) -> bytes:
     """The TaskDoc of a plain delegation or a capability call. Generation 2 adds `private` contexts."""
-    if capability is not None:
-        goal = f"invoke capability {capability}"
     task: dict[int, Any] = {10: {1: goal, 3: goal}}
     if capability is not None:
+        task[10] = dict.fromkeys((1, 3), f"invoke capability {capability}")
         task[11] = [{1: capability, 2: "capability", 3: "must"}]
         task[13] = [{1: "args", 2: args, 4: "json"}]
-    for key, value in (private or {}).items():
-        task.setdefault(13, []).append({1: key, 2: value, 5: "private"})
+    if private:
+        task[13] = task.get(13, []) + [{1: key, 2: value, 5: "private"} for key, value in private.items()]
     return cbor.write({1: {1: 1}, 4: [task]})  # the keys above are in order
 
 

@@ -34,7 +34,7 @@ def decode(data: bytes, *, exact: bool = True) -> Any:
     in_order = ordered(value)
     if exact:
         require_exact(in_order, data)
-    elif _scan(data) != len(data):
+    elif (len(data) > limits.OBJECT_BYTES or write(in_order) != data) and _scan(data) != len(data):
         raise malformed("bytes follow the end of the CBOR value")
     return value
 

@@ -25,7 +25,7 @@ class Piece(NamedTuple):
 
     prefix: str
     first: int
-    values: bytes | list[bytes]  # lines, or values already cut apart
+    values: list[bytes]
 
 
 class Batch(NamedTuple):
@@ -129,7 +129,7 @@ def check_again(part: Rows, policy: Policy, keep_content: bool, given: Keyring, 
 
 def _values(pieces: list[Piece]) -> Iterator[tuple[str, int, Any]]:
     for prefix, first, texts in pieces:
-        for number, text in enumerate(texts.split(b"\n") if isinstance(texts, bytes) else texts, first):
+        for number, text in enumerate(texts, first):
             try:
                 value: Any = parse_json(text.decode(), "row")
             except (VerificationError, UnicodeDecodeError) as fault:

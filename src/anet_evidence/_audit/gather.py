@@ -77,7 +77,7 @@ def _batched(items: Iterable[Piece | Other | Finding]) -> Iterator[tuple[list[Pi
     for item in items:
         if isinstance(item, Piece):
             pieces.append(item)
-            size += len(item.values) if isinstance(item.values, bytes) else sum(map(len, item.values))
+            size += sum(map(len, item.values))
         if pieces and (size >= PIECE_BYTES or not isinstance(item, Piece)):
             yield pieces, size
             pieces, size = [], 0

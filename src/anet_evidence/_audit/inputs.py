@@ -85,16 +85,16 @@ class _Joined(io.RawIOBase):
 def cut_lines(name: str, stream: IO[bytes]) -> Iterator[Piece | Fault]:
     number, any_row = 1, False
     while chunk := stream.read(PIECE_BYTES):
-        any_row = any_row or not chunk.isspace()
-        rest = _rest_of_line(stream, limits.LINE_BYTES - (len(chunk) - chunk.rfind(b"\n") - 1))
-        chunk = chunk[: chunk.rfind(b"\n") + 1] if rest is None else chunk + rest
-        yield Piece(f"{name}:", number, chunk)
-        number += chunk.count(b"\n")
+        lines = io.BytesIO(chunk).readlines()
+        start = b"" if chunk.endswith(b"\n") else lines.pop()
+        rest = _rest_of_line(stream, limits.LINE_BYTES - len(start))
+        lines += [] if rest is None else [start + rest]
+        any_row = any_row or rest is None or any(map(bytes.strip, lines))
+        yield Piece(f"{name}:", number, lines)
+        number += len(lines)
         if rest is None:
             yield f"{name}:{number}", _too_large("the line", limits.LINE_BYTES)
             number += 1
-        elif rest.strip():
-            any_row = True
     if not any_row:
         yield name, VerificationError(Reason.MISSING_INPUT, "it is empty")
 

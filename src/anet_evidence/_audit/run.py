@@ -39,7 +39,7 @@ def audit(
 ) -> "Audit":
     """Check every item in every input, and the items against each other. Bad evidence raises nothing.
 
-    An input is a path, or a name paired with bytes, a list of records, ExportFiles or an OpenFang table's rows.
+    An input is a path, or a name paired with bytes, records, ExportFiles or an OpenFang table's rows.
     A Finding of your own, on something that you could not read, is counted with the rest.
     Records are checked on `executor`, at most `in_flight` batches at a time. `keep_content` keeps
     proved results and goals for the findings. `fetch` is given signers' AIDs, each once, and returns
