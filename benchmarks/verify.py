@@ -78,7 +78,9 @@ def floor_rate(cores=CORES):
 def against_floor(label, count, *arguments, cores=CORES, target=""):
     rounds = [(floor_rate(cores), count / seconds(VERIFY, *arguments)) for _ in range(3)]
     floor, rate = sorted(rounds, key=lambda pair: pair[1] / pair[0])[1]
-    print(f"{label:<34} {count / rate:7.2f} s {rate:8,.0f}/s  floor {floor:7,.0f}/s  {rate / floor:4.0%} {target}")
+    print(
+        f"{label:<34} {count / rate:7.2f} s {rate:8,.0f}/s  floor {floor:7,.0f}/s  {rate / floor:4.0%} {target}"
+    )
 
 
 def one():
@@ -119,8 +121,14 @@ def shapes():
     (CACHE / "owner.kel").write_bytes(owner.kel)
     with (CACHE / "evidence.ael.jsonl").open("wb") as out:
         for number in range(200_000):
-            payload = {"interaction_id": f"ix_{number:032x}", "requester_aid": owner.aid, "result_cid": owner.aid}
-            record = sign_ledger_record(owner, "anet.interaction.receipt", payload, at=NOW + number, after=after)
+            payload = {
+                "interaction_id": f"ix_{number:032x}",
+                "requester_aid": owner.aid,
+                "result_cid": owner.aid,
+            }
+            record = sign_ledger_record(
+                owner, "anet.interaction.receipt", payload, at=NOW + number, after=after
+            )
             after = record.seq, record.id
             out.write(record.line)
     ledger = CACHE / "evidence.ael.jsonl", "--kel", CACHE / "owner.kel"
@@ -131,7 +139,8 @@ def million():
     small, _ = seconds_and_memory(VERIFY, "--quiet", write_lines(CACHE / "100000.jsonl", 100_000))
     lines = write_lines(CACHE / "1000000.jsonl", 1_000_000)
     large, memory = seconds_and_memory(VERIFY, "--quiet", lines)
-    print(f"1,000,000 records: {large:.1f} s, {large / small:.1f}x of 100,000 (target 10x), {memory:.0f} MiB (400)")
+    print(f"1,000,000 records: {large:.1f} s, {large / small:.1f}x of 100,000 (target 10x)")
+    print(f"1,000,000 records: {memory:.0f} MiB (target 400)")
     large, memory = seconds_and_memory(VERIFY, "--json", lines)
     print(f"1,000,000 records, --json: {large:.1f} s, {memory:.0f} MiB")
 
@@ -157,7 +166,9 @@ def limits():
 
     provider, size = make_identity(), 2 * 2**30
     names = {"interaction_id": "ix", "requester": provider.aid, "request_cid": cid(b"")}
-    (CACHE / "large.receipt").write_bytes(sign_receipt(provider, **names, result_cid=cid(bytes(size)), completed_at=NOW))
+    (CACHE / "large.receipt").write_bytes(
+        sign_receipt(provider, **names, result_cid=cid(bytes(size)), completed_at=NOW)
+    )
     (CACHE / "large.kel").write_bytes(provider.kel)
     evidence = "--receipt", CACHE / "large.receipt", "--kel", CACHE / "large.kel"
     took, memory = seconds_and_memory(VERIFY, *evidence, "--result", sparse("result", b"", size))

@@ -8,7 +8,10 @@ from functools import lru_cache, partial
 from anet_evidence import read_receipt
 from anet_evidence.testing import NOW, make_evidence, make_identity, rotated
 
-WORDS = "the a of report total 42 figure résumé 数据 分析 <b> & \"quoted\" line\n audit result is was with for".split(" ")
+WORDS = [
+    *("the", "a", "of", "report", "total", "42", "figure", "résumé", "数据", "分析"),
+    *("<b>", "&", '"quoted"', "line\n", "audit", "result", "is", "was", "with", "for"),
+]
 CHUNK = 2000
 
 
@@ -40,7 +43,11 @@ def record(number, providers, generation):
     receipt, exported = read_receipt(evidence.receipt), evidence.record()
     kept = {name: exported[name] for name in ("interaction_id", "provider", "goal", "result")}
     cids = {"request_cid": receipt.request_cid, "result_cid": receipt.result_cid, "receipt_cid": receipt.cid}
-    return kept | cids | {"receipt": exported["receipt"], "reviewed": False, "provider_kel": exported["provider_kel"]}
+    return (
+        kept
+        | cids
+        | {"receipt": exported["receipt"], "reviewed": False, "provider_kel": exported["provider_kel"]}
+    )
 
 
 def _lines(start, count, providers, generation):
