@@ -78,9 +78,8 @@ def floor_rate(cores=CORES):
 def against_floor(label, count, *arguments, cores=CORES, target=""):
     rounds = [(floor_rate(cores), count / seconds(VERIFY, *arguments)) for _ in range(3)]
     floor, rate = sorted(rounds, key=lambda pair: pair[1] / pair[0])[1]
-    print(
-        f"{label:<34} {count / rate:7.2f} s {rate:8,.0f}/s  floor {floor:7,.0f}/s  {rate / floor:4.0%} {target}"
-    )
+    figures = f"{count / rate:7.2f} s {rate:8,.0f}/s  floor {floor:7,.0f}/s  {rate / floor:4.0%}"
+    print(f"{label:<34} {figures} {target}")
 
 
 def one():
