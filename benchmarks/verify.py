@@ -1,10 +1,11 @@
 """anet-verify as a whole process, against floors measured in the same run.
 
-Usage: python benchmarks/verify.py [one] [bulk] [shapes] [million] [limits]     (default: all but million)
+Usage: python benchmarks/verify.py [one] [bulk] [ceiling] [shapes] [million] [limits]  (default: all but million)
 Workloads are cached in the temporary folder, under anet-evidence-benchmarks.
 """
 
 import compileall
+import json
 import os
 import statistics
 import subprocess
@@ -13,16 +14,19 @@ import sysconfig
 import tempfile
 import threading
 import time
+from binascii import a2b_base64
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import cbor2
 import psutil
 from nacl.bindings import crypto_sign, crypto_sign_keypair, crypto_sign_open
 from workload import write_lines
 
 import anet_cli
 import anet_evidence
-from anet_evidence import cid
+from anet_evidence import cid, verify_kel
+from anet_evidence._cid import is_cid_of
 from anet_evidence.signing import sign_ledger_record, sign_receipt
 from anet_evidence.testing import NOW, make_identity
 
@@ -104,6 +108,31 @@ def bulk():
     against_floor("100,000 records, --quiet", 100_000, "--quiet", lines, target="(target 65%)")
 
 
+def ceiling():
+    """The library calls that no verifier of these records can avoid, with no logic around them."""
+    lines = write_lines(CACHE / "1000.jsonl", 1000).read_bytes().splitlines()
+    keys = [verify_kel(json.loads(line)["provider_kel"]).tip.key for line in lines]
+
+    def calls():
+        start = time.perf_counter()
+        records = [json.loads(line) for line in lines]
+        receipts = [cbor2.loads(a2b_base64(record["receipt"])) for record in records]
+        encoded = [(cbor2.dumps(receipt[1]), cbor2.dumps(receipt[2])) for receipt in receipts]
+        for record, receipt, (body, _) in zip(records, receipts, encoded, strict=True):
+            request = cbor2.dumps({1: {1: 1}, 4: [{10: {1: record["goal"], 3: record["goal"]}}]})
+            assert is_cid_of(receipt[1][4], request)
+            assert is_cid_of(receipt[1][5], record["result"].encode())
+            assert is_cid_of(record["receipt_cid"], body)
+        middle = time.perf_counter()
+        for receipt, (body, _), key in zip(receipts, encoded, keys, strict=True):
+            crypto_sign_open(receipt[2][4] + body, key)
+        return middle - start, time.perf_counter() - middle
+
+    rest, signature = (min(times) * 1000 for times in zip(*(calls() for _ in range(30)), strict=True))
+    print(f"a record: signature {signature:.0f} µs; JSON, base64, CBOR and hashes {rest:.0f} µs")
+    print(f"so at most {signature / (signature + rest):.0%}, before key histories, processes and any logic")
+
+
 def shapes():
     lines, document = write_lines(CACHE / "100000.jsonl", 100_000), CACHE / "100000.json"
     document.write_bytes(b'{"results": [\n' + lines.read_bytes().rstrip().replace(b"\n", b",\n") + b"\n]}")
@@ -178,6 +207,6 @@ if __name__ == "__main__":
     CACHE.mkdir(exist_ok=True)
     for package in anet_evidence, anet_cli:  # as an installer would have
         compileall.compile_dir(Path(package.__file__).parent, quiet=1)
-    sections = {section.__name__: section for section in (one, bulk, shapes, million, limits)}
-    for name in sys.argv[1:] or ["one", "bulk", "shapes", "limits"]:
+    sections = {section.__name__: section for section in (one, bulk, ceiling, shapes, million, limits)}
+    for name in sys.argv[1:] or ["one", "bulk", "ceiling", "shapes", "limits"]:
         sections[name]()

@@ -1,6 +1,7 @@
 """CIDs of the one form that ANet signs: version 1, SHA-256, lower-case base32."""
 
 import re
+from base64 import b32encode
 from hashlib import sha256
 
 _PREFIX = bytes.fromhex("01711220")
@@ -19,8 +20,6 @@ def cid(data: bytes, *, raw: bool = False) -> str:
 
 
 def cid_of_digest(digest: bytes, *, raw: bool = False) -> str:
-    from base64 import b32encode
-
     return "b" + b32encode((_RAW_PREFIX if raw else _PREFIX) + digest).decode().lower().rstrip("=")
 
 

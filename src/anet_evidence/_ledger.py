@@ -20,6 +20,7 @@ from ._wrapping import TEXT_OR_BYTES, Wire, unwrap
 
 GENESIS = cid(cbor.encode("anet:ael:genesis"))
 VERSION = 2
+_READ_AHEAD_BYTES = 64 * 1024
 RECORD = Table(
     "ledger record",
     {
@@ -172,12 +173,29 @@ def _numbered(lines: Iterable[Wire]) -> Iterator[tuple[int, Wire]]:
             yield number, line
 
 
+def _decoded(lines: Iterable[Wire]) -> Iterator[tuple[int, LedgerRecord | VerificationError]]:
+    """Decodes a little ahead of the signature checks, since taking turns defeats the processor's caches."""
+    ahead: list[tuple[int, LedgerRecord | VerificationError]] = []
+    size = 0
+    for number, line in _numbered(lines):
+        try:
+            ahead.append((number, read_ledger_record(line)))
+        except VerificationError as fault:
+            ahead.append((number, fault))
+            break
+        if (size := size + len(line)) > _READ_AHEAD_BYTES:
+            yield from ahead
+            ahead, size = [], 0
+    yield from ahead
+
+
 def _walk(lines: Iterable[Wire], kel: Kels, policy: Policy) -> Iterator[tuple[LedgerRecord, bool]]:
     """Each record that holds, and whether the chain up to it rests on a retired key's own date."""
     history, before, unconfirmed = None, None, None
-    for position, (number, line) in enumerate(_numbered(lines)):
+    for position, (number, record) in enumerate(_decoded(lines)):
         try:
-            record = read_ledger_record(line)
+            if isinstance(record, VerificationError):
+                raise record
             history = history or history_of(record.signer_aid, kel)
             _check_owner(record, history, before)
             envelope = Envelope(record.signer_aid, record.key_state_seq, record.sig)
@@ -189,7 +207,7 @@ def _walk(lines: Iterable[Wire], kel: Kels, policy: Policy) -> Iterator[tuple[Le
             unconfirmed = None  # this record links to every one before it
         except VerificationError as fault:
             fault.within(f"record {position} (line {number})", position)
-            if fault.reason is not Reason.RETIRED_KEY:
+            if fault.reason is not Reason.RETIRED_KEY or isinstance(record, VerificationError):
                 raise
             unconfirmed, date_trusted = unconfirmed or fault, True
         yield record, date_trusted

@@ -17,7 +17,7 @@ from .rows import Row
 
 # A history from elsewhere in the run may cure these.
 _CURABLE = {Reason.NO_KEY_HISTORY, Reason.UNKNOWN_AID, Reason.KEY_STATE_DOWNGRADE}
-_RECORDS_IN_CACHE = 64
+_RECORDS_IN_CACHE = 256
 
 
 class Piece(NamedTuple):
