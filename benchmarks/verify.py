@@ -1,6 +1,7 @@
 """anet-verify as a whole process, against floors measured in the same run.
 
-Usage: python benchmarks/verify.py [one] [bulk] [ceiling] [shapes] [million] [limits]  (default: all but million)
+Usage: python benchmarks/verify.py [one] [bulk] [ceiling] [shapes] [million] [limits]
+The default is all but million.
 Workloads are cached in the temporary folder, under anet-evidence-benchmarks.
 """
 

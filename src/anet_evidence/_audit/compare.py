@@ -1,7 +1,7 @@
 """The checks between rows: the longest history, conflicts and repeats. None depends on their order."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, compress, pairwise, repeat
 from operator import is_not
@@ -28,19 +28,28 @@ def slots_of(
     )
 
 
+def _repeats(slots: Sequence[int]) -> set[int]:
+    """In a few passes, because a million integers take 50 MiB once they leave their array."""
+    passes, repeated = min(len(slots) // 250_000 + 1, 8), set[int]()
+    for turn in range(passes):
+        share = sorted([slot for slot in slots if slot % passes == turn])
+        repeated.update(slot for slot, following in pairwise(share) if slot == following)
+    return repeated
+
+
 class Comparison:
     """`slots` has the hash of each of the `slots_of` every row."""
 
     def __init__(
         self,
         parts: list[Rows],
-        slots: Iterable[int],
+        slots: Sequence[int],
         keys_used: set[tuple[str, int]],
         longest: Keyring,
         at: At,
     ) -> None:
         self._parts, self._longest, self._at = parts, longest, at
-        self._repeated = {slot for slot, following in pairwise(sorted(slots)) if slot == following}
+        self._repeated = _repeats(slots)
         # A verdict stands unless its row shares an interaction, or its key turns out to be retired.
         self.verdicts_stand = not self._repeated and all(self._is_current(*key) for key in keys_used)
         self._keys_used = keys_used

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Data: TypeAlias = bytes | Openable | ExportFiles | Iterable[Mapping[str, Any]]
 Input: TypeAlias = Openable | tuple[str, Data] | Finding
-_UNCOMPRESSED_BATCHES = 128
+_UNCOMPRESSED_BATCHES = 100
 _OBJECT_FILE_BYTES = limits.KEL_BYTES * limits.WRAPPED_BYTES_PER_BYTE
 _LEDGER_LINE_BYTES = limits.LEDGER_RECORD_BYTES * limits.WRAPPED_BYTES_PER_BYTE + 1
 
