@@ -106,6 +106,8 @@ def test_files_stay_inside_the_folder(tmp_path):
         "up/own-not",
         "up/new",
         "loop",
+        "loop/../link",
+        "loop/../up/own-not",
         "pipe",
         "a\0b",
         ".",

@@ -81,6 +81,9 @@ class RunContext:
         with _file_errors(path):
             root = self.folder.resolve()
             target = (root / path).resolve()
+            # At a loop of links `resolve` gives up, in ways that differ between Python versions.
+            if any(place.is_symlink() for place in (target, *target.parents)):
+                raise ToolError(f"{path} leads through a loop of symbolic links")
         if not target.is_relative_to(root):
             raise Refused(f"{path} is outside the hand's folder")
         return target.relative_to(root).as_posix()
