@@ -75,10 +75,14 @@ async def _delegate(alice: Node, bob: Node, hub: str) -> Answer:
 def _check(held: Answer) -> bool:
     record, at = held["record"], held["at"]
     _step(
-        "6. With the hub and both nodes gone, the receipt still verifies", "anet export IX; anet-verify FILE"
+        "6. With the hub and both nodes gone, the receipt still verifies",
+        "anet-verify --receipt X --kel X --result FILE",
     )
     genuine = verify_record(record, at=at)
-    _step("7. With one byte changed, 100 euros to 900, it is refused", "anet-verify FILE")
+    _step(
+        "7. With one byte changed, 100 euros to 900, it is refused",
+        "anet-verify --receipt X --kel X --result FILE",
+    )
     changed = record["result"].replace(_REPLY, _REPLY.replace("100", "900"))
     return (genuine, verify_record(record | {"result": changed}, at=at)) == (0, 1)
 
