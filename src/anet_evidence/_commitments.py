@@ -49,10 +49,10 @@ def check_binding(taskdoc: bytes, requester_commit: bytes, review_key: bytes) ->
     """
     if not b"\xa0" <= taskdoc[:1] <= b"\xbf":  # not a CBOR map
         return None
-    contexts = read_request(taskdoc).contexts
-    nonce = next((context.value for context in contexts if context.key == "anet.nonce"), "")
+    request = read_request(taskdoc)
+    nonce = request.context("anet.nonce") or ""
     for key, value in binding_contexts(nonce, requester_commit, review_key).items():
-        found = [context for context in contexts if context.key == key]
+        found = [context for context in request.contexts if context.key == key]
         if (
             len(found) != 1
             or found[0].visibility != "private"

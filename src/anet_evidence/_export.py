@@ -14,7 +14,7 @@ from ._witness import VerifiedHeadAttestation
 from ._wrapping import parse_json
 
 EXPORT_FORMAT = "anet.evidence-export/1"
-LEDGER_FILE, KEL_FILE, MANIFEST_FILE = "evidence.ael.jsonl", "kel.b64", "manifest.json"
+LEDGER_FILE, KEL_FILE = "evidence.ael.jsonl", "kel.b64"
 
 
 def verify_export(

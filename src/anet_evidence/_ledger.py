@@ -15,7 +15,7 @@ from ._keyring import Kels, history_of
 from ._policy import NO_EXPECTATIONS, Policy, expect
 from ._signature import Envelope, check_signature, check_standing
 from ._table import ANY, SIGNED_TIME, TEXT, UINT, Table, Type, between, constant, list_of, optional, sized
-from ._witness import VerifiedHeadAttestation
+from ._witness import VerifiedHeadAttestation, sort_checks
 from ._wrapping import TEXT_OR_BYTES, Wire, unwrap
 
 GENESIS = cid(cbor.encode("anet:ael:genesis"))
@@ -151,8 +151,7 @@ def verify_ledger(
         last.seq + 1,
         last.id,
         dict(event_types),
-        tuple(name for name, done in checks.items() if done),
-        tuple(name for name, done in checks.items() if not done) + ("date",) * date_trusted,
+        *sort_checks(checks | {"date": not date_trusted}),
     )
 
 
@@ -162,12 +161,17 @@ def id_at(lines: Iterable[Wire], seq: int) -> str | None:
     return None if found is None else read_ledger_record(found).id
 
 
+def bounded_lines(file: Any) -> Iterator[Any]:
+    """Iterating a file would read a line of any length. These stop just past what a record may have."""
+    longest = limits.LEDGER_RECORD_BYTES * limits.WRAPPED_BYTES_PER_BYTE + 1
+    return takewhile(len, map(file.readline, repeat(longest)))
+
+
 def _numbered(lines: Iterable[Wire]) -> Iterator[tuple[int, Wire]]:
     if isinstance(lines, str | bytes):
         raise TypeError("give the ledger's lines, such as an open file or data.splitlines()")
-    if hasattr(lines, "readline"):  # iterating a file would read a line of any length
-        longest = limits.LEDGER_RECORD_BYTES * limits.WRAPPED_BYTES_PER_BYTE + 1
-        lines = takewhile(len, map(lines.readline, repeat(longest)))
+    if hasattr(lines, "readline"):
+        lines = bounded_lines(lines)
     for number, line in enumerate(lines, 1):
         if not isinstance(line, TEXT_OR_BYTES) or (line and not line.isspace()):
             yield number, line

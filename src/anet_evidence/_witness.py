@@ -111,7 +111,7 @@ def verify_notice(
         _check_arrival(state, observed_at, arrival)
         checks["date"] = True if state.retired_at is None else arrival <= state.retired_at
     checks["freshness"] = arrival is not None
-    return VerifiedNotice(aid, seq, head, observed_at, witness, state, *_sort(checks))
+    return VerifiedNotice(aid, seq, head, observed_at, witness, state, *sort_checks(checks))
 
 
 def _check_arrival(state: KeyState, observed_at: int, arrival: int) -> None:
@@ -134,7 +134,9 @@ def verify_head_attestation(
         raise VerificationError(Reason.SIGNER_MISMATCH, "a ledger's owner cannot be its own witness")
     history = history_of(envelope.signer_aid, kel)
     state, checks = _witnessed(history, preimage, envelope, observed_at, policy, policy.at)
-    return VerifiedHeadAttestation(chain_did, seq, head_id, observed_at, history.aid, state, *_sort(checks))
+    return VerifiedHeadAttestation(
+        chain_did, seq, head_id, observed_at, history.aid, state, *sort_checks(checks)
+    )
 
 
 def verify_review_attestation(
@@ -154,7 +156,7 @@ def verify_review_attestation(
         raise VerificationError(
             Reason.REVIEW_MISMATCH, "the attestation is about another review, receipt or subject"
         )
-    return VerifiedReviewAttestation(review_cid, tag, tag_key_id, day * DAY, hub, state, *_sort(checks))
+    return VerifiedReviewAttestation(review_cid, tag, tag_key_id, day * DAY, hub, state, *sort_checks(checks))
 
 
 def _witnessed(
@@ -166,7 +168,7 @@ def _witnessed(
     return state, {"signature": True, "witness": expected, "date": not date_trusted}
 
 
-def _sort(checks: dict[str, bool]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def sort_checks(checks: dict[str, bool]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Into checked and not checked. A date is never proved; it is listed only where a pass rests on it."""
     return (
         tuple(name for name, done in checks.items() if done and name != "date"),

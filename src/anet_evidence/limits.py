@@ -17,3 +17,4 @@ HUB_ANSWER_SECONDS = 30
 
 # Room for base64, line breaks, indentation and UTF-16 around an object.
 WRAPPED_BYTES_PER_BYTE = 4
+OBJECT_FILE_BYTES = KEL_BYTES * WRAPPED_BYTES_PER_BYTE  # a file that holds one object

@@ -116,10 +116,14 @@ def _requester(value: str) -> str:
         return value
 
 
+def _is_32_bytes(digits: str) -> bool:
+    return len(digits) == 64 and not digits.strip("0123456789abcdef")
+
+
 def _head(value: str) -> str:
     digits = _text(value).strip().lower()
     try:
-        return digits if len(digits) == 64 and not digits.strip("0123456789abcdef") else parse_cid(value)
+        return digits if _is_32_bytes(digits) else parse_cid(value)
     except ValueError:
         raise argparse.ArgumentTypeError(
             "give a ledger record's id, or an audit log's 64-digit hash"
@@ -138,7 +142,7 @@ def _time(value: str) -> object:
 
 
 def _salt(value: str) -> bytes:
-    if len(digits := value.strip().lower()) != 64 or digits.strip("0123456789abcdef"):
+    if not _is_32_bytes(digits := value.strip().lower()):
         raise argparse.ArgumentTypeError("give the 32 bytes as 64 hex digits")
     return bytes.fromhex(digits)
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from anet_evidence import Audit, Finding, Policy, Status, Summary, format_time
 
+from .reports.wording import counted
+
 _NOT_CHECKED = {
     "latest": "that no later event exists",
     "provider": "whose AID this is (--provider)",
@@ -72,7 +74,7 @@ def _counts(counts: Mapping[str, int]) -> list[tuple[str, str]]:
 
 
 def _ledger(fields: Mapping[str, Any]) -> Description:
-    heading = f"ledger of {_some(fields['length'], 'record')} verifies under {fields['signer']}"
+    heading = f"ledger of {counted(fields['length'], 'record')} verifies under {fields['signer']}"
     return heading, [("head", fields["head_id"]), *_counts(fields["event_types"])]
 
 
@@ -127,7 +129,7 @@ def _caveats(audit: Audit, policy: Policy) -> Iterator[str]:
     """What the totals leave unsaid about the verified receipts, which get no lines of their own."""
     summary = audit.summary
     if summary.receipts_verified:
-        receipts = _some(summary.receipts_verified, "verified receipt")
+        receipts = counted(summary.receipts_verified, "verified receipt")
         yield f"  content checked for {summary.content_checked:,} of {receipts}"
         if policy.providers is None:
             yield "  any provider was accepted, and anyone can make an identity; name yours with --provider"
@@ -135,8 +137,4 @@ def _caveats(audit: Audit, policy: Policy) -> Iterator[str]:
             retired = format_time(state.retired_at or 0)
             yield f"  {aid} signed here with a key retired {retired} by {state.retired_by}"
     if summary.duplicates:
-        yield f"  {_some(summary.duplicates, 'repeated receipt')} counted once"
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+        yield f"  {counted(summary.duplicates, 'repeated receipt')} counted once"

@@ -40,7 +40,7 @@ class File(NamedTuple):
 
     def read(self) -> bytes:
         with self.open() as stream:
-            return stream.read(limits.KEL_BYTES * limits.WRAPPED_BYTES_PER_BYTE + 1)
+            return stream.read(limits.OBJECT_FILE_BYTES + 1)
 
     @property
     def is_pipe(self) -> bool:

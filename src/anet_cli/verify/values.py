@@ -10,8 +10,6 @@ from typing import BinaryIO
 import anet_evidence
 from anet_evidence import KeyHistory, Reason, VerificationError, limits, verify_kel
 
-_LARGEST_FILE = limits.KEL_BYTES * limits.WRAPPED_BYTES_PER_BYTE
-
 
 @contextmanager
 def opened(path: str) -> Iterator[BinaryIO]:
@@ -30,7 +28,7 @@ def is_literal(given: str) -> bool:
     return (len(given) >= 64 or given.endswith("=")) and not re.search(r"[.\\:]", given)
 
 
-def read_value(given: str, limit: int = _LARGEST_FILE) -> bytes | str:
+def read_value(given: str, limit: int = limits.OBJECT_FILE_BYTES) -> bytes | str:
     value = given if is_literal(given) else read_file(given, limit)
     if not value or value.isspace():
         name = "standard input" if given == "-" else given

@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeAlias
 from .. import limits
 from .._errors import Reason, VerificationError
 from .._inspect import inspect
+from .._ledger import bounded_lines
 from .._wrapping import is_cbor
 from . import others
 from .batches import Batch, Outcome, Piece, check_batch
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
 Data: TypeAlias = bytes | Openable | ExportFiles | Iterable[Mapping[str, Any]]
 Input: TypeAlias = Openable | tuple[str, Data] | Finding
 _UNCOMPRESSED_BATCHES = 100
-_OBJECT_FILE_BYTES = limits.KEL_BYTES * limits.WRAPPED_BYTES_PER_BYTE
-_LEDGER_LINE_BYTES = limits.LEDGER_RECORD_BYTES * limits.WRAPPED_BYTES_PER_BYTE + 1
 
 
 def gather(
@@ -110,14 +109,14 @@ def _read(
             with reading(), ExitStack() as closing:
                 form, stream = recognise(name, opened := closing.enter_context(opener()))
                 if form == "object":
-                    yield _object(name, stream.read(_OBJECT_FILE_BYTES + 1))
+                    yield _object(name, stream.read(limits.OBJECT_FILE_BYTES + 1))
                 elif form == "ledger":
-                    first = next((line for line in _lines_of(stream) if line.strip()), b"")
+                    first = next((line for line in bounded_lines(stream) if line.strip()), b"")
                     if opened.seekable():
                         yield others.ledger(name, _Lines(name, opener, progress), first)
                     else:  # a pipe, which can be read only once
                         open_streams.push(closing.pop_all())
-                        yield others.ledger(name, chain([first], _lines_of(stream)), first)
+                        yield others.ledger(name, chain([first], bounded_lines(stream)), first)
                 else:
                     for item in (cut_lines if form == "lines" else cut_document)(name, stream):
                         yield item if isinstance(item, Piece) else Finding.failed(item[0], kind, item[1])
@@ -141,10 +140,6 @@ def _object(name: str, data: bytes) -> Piece | Other | Finding:
         return Finding.failed(name, "kel" if kind == "kel" else "input", fault)
 
 
-def _lines_of(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(stream.readline, _LEDGER_LINE_BYTES), b"")
-
-
 class _Lines:
     """A ledger file that is open only while it is being read, and can be read again."""
 
@@ -153,6 +148,6 @@ class _Lines:
 
     def __iter__(self) -> Iterator[bytes]:
         with self._opener() as stream:
-            for line in _lines_of(recognise(self._name, stream)[1]):
+            for line in bounded_lines(recognise(self._name, stream)[1]):
                 self._progress(len(line))
                 yield line

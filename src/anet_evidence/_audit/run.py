@@ -185,16 +185,19 @@ def _untested(
         "head": head is None or kinds & {"ledger", "openfang"},
     }
     details = [f"nothing in the run can show the expected {name}" for name, met in tested.items() if not met]
-    chains = {
-        part.fields.get("chain_did") for part in parts if isinstance(part, Finding) and part.kind == "ledger"
-    }
-    for part in parts if chains and None not in chains else ():
-        if isinstance(part, Finding) and part.kind == "head_attestation" and part.reason is None:
-            about = part.fields["chain_did"]
-            details += [f"{part.source} attests {about}, whose ledger is not in the run"] * (
-                about not in chains
-            )
+    details += _unmatched_attestations([part for part in parts if isinstance(part, Finding)])
     faults = [
         VerificationError(Reason.MISSING_INPUT, text) for text in (details if parts else ["nothing to check"])
     ]
     return [Finding.failed("(run)", "input", fault) for fault in faults]
+
+
+def _unmatched_attestations(findings: list[Finding]) -> list[str]:
+    chains = {finding.fields.get("chain_did") for finding in findings if finding.kind == "ledger"}
+    if not chains or None in chains:  # given alone, or perhaps about a ledger that has failed
+        return []
+    return [
+        f"{seen.source} attests {seen.fields['chain_did']}, whose ledger is not in the run"
+        for seen in findings
+        if seen.kind == "head_attestation" and seen.reason is None and seen.fields["chain_did"] not in chains
+    ]

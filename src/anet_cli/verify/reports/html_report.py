@@ -14,9 +14,8 @@ from anet_evidence import Status, Summary, format_time
 from . import Run
 from .chart import MINUTE, chart
 from .listing import listing
-from .markup import counted
 from .rows import badge, facts, input_row, item_row, provider_row
-from .wording import CHECKS, KINDS, REASONS
+from .wording import CHECKS, KINDS, REASONS, counted
 
 
 class _Survey:

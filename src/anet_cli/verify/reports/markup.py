@@ -13,7 +13,3 @@ def text(value: object) -> str:
 def paragraphs(value: str) -> str:
     # Line by line, because `printable` is quick on text in which it has nothing to keep or escape.
     return escape("\n".join(printable(line, keep_newlines=True) for line in value.split("\n")), quote=False)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -16,8 +16,8 @@ from anet_evidence import (
 
 from . import InputDigest
 from .listing import Row
-from .markup import counted, paragraphs, text
-from .wording import CHECKS, FIELDS, KINDS, REASONS
+from .markup import paragraphs, text
+from .wording import CHECKS, FIELDS, KINDS, REASONS, counted
 
 RESULT_BYTES_SHOWN = 1024 * 1024
 _SIGNERS = "provider", "signer", "witness", "aid"
