@@ -59,8 +59,8 @@ def read_request(taskdoc: Wire) -> Request:
     )
 
 
-def verify_request(taskdoc: Wire, envelope: Envelope, kel: Kels, *, at: int) -> Request:
-    """Check the requester's signature on a TaskDoc that you received at the time `at`.
+def verify_request(taskdoc: Wire, envelope: Envelope, kel: Kels, *, at: int | None = None) -> Request:
+    """Check the requester's signature on a TaskDoc, as `verify_signature` does.
 
     The signature covers neither the provider, the interaction nor the time, so it can be replayed.
     """

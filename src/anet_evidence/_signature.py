@@ -141,12 +141,16 @@ def retirement(state: KeyState) -> str:
     return f"key state {state.seq} was retired by {state.retired_by} at {format_time(state.retired_at or 0)}"
 
 
-def verify_signature(message: bytes, envelope: Envelope, kel: Kels, *, at: int) -> KeyState:
-    """Check a detached signature that you received at the time `at`, or raise VerificationError.
+def verify_signature(message: bytes, envelope: Envelope, kel: Kels, *, at: int | None = None) -> KeyState:
+    """Check a detached signature, or raise VerificationError.
 
-    The key must not have been retired by then.
+    Its key must be the current one, whatever a rotation's date says. With `at`, a time at which you
+    had the signature already, the key need only not have been retired by then.
     """
     history = history_of(envelope.signer_aid, kel)
     state = check_signature(history, message, envelope)
-    check_standing(state, history.generation, at, at)
+    if at is not None:
+        check_standing(state, history.generation, at, at)
+    elif state.retired_by:
+        raise VerificationError(Reason.REVOKED_KEY, "its key has been retired")
     return state

@@ -256,3 +256,11 @@ def test_an_opened_receipt_is_held_to_what_it_opened_to(other):
     with pytest.raises(anet.VerificationError) as refusal:
         anet.verify_review(evidence.review, proof, None, policy=Policy(**other))
     assert refusal.value.reason == "POLICY_MISMATCH"
+
+
+def test_a_detached_signature_needs_the_current_key_however_late_the_rotation_is_dated():
+    signer = Identity.incept()
+    envelope, after = signer.sign(b"x"), signer.rotate(at=NOW * 2)
+    assert outcome(anet.verify_signature, b"x", envelope, signer.kel) == "OK"
+    assert outcome(anet.verify_signature, b"x", envelope, after.kel) == "REVOKED_KEY"
+    assert outcome(anet.verify_signature, b"x", envelope, after.kel, at=NOW) == "OK"

@@ -37,7 +37,7 @@ each_payload = pytest.mark.parametrize(
 def test_a_seal_survives_the_wire_and_only_adds_a_key(payload):
     data = encode(payload, Seal.sign(ALICE, payload, **ADDRESS))
     received, seal = decode(payload.relay_kind, data)
-    seal.verify(received, verify_kel(seal.kel), **ADDRESS, at=NOW)
+    seal.verify(received, verify_kel(seal.kel), **ADDRESS)
     assert received == payload
     assert cbor.encode({key: value for key, value in cbor.decode(data).items() if key != 100}) == encode(
         payload
@@ -60,9 +60,7 @@ def test_a_seal_survives_the_wire_and_only_adds_a_key(payload):
 )
 def test_a_seal_covers_the_content(payload, change):
     with pytest.raises(VerificationError, match="signature does not verify"):
-        Seal.sign(ALICE, payload, **ADDRESS).verify(
-            replace(payload, **change), ALICE.history, **ADDRESS, at=NOW
-        )
+        Seal.sign(ALICE, payload, **ADDRESS).verify(replace(payload, **change), ALICE.history, **ADDRESS)
 
 
 @each_payload
@@ -71,15 +69,15 @@ def test_a_seal_covers_the_content(payload, change):
 )
 def test_a_seal_binds_sender_recipient_and_interaction(payload, sender, change):
     with pytest.raises(VerificationError):
-        Seal.sign(sender, payload, **ADDRESS).verify(payload, ALICE.history, **ADDRESS | change, at=NOW)
+        Seal.sign(sender, payload, **ADDRESS).verify(payload, ALICE.history, **ADDRESS | change)
 
 
 def test_a_seal_brings_the_rotation_that_retires_the_old_key():
     seal = Seal.sign(rotated(ALICE, NOW), TEXT, **ADDRESS)
     learned = verify_kel(seal.kel)
-    seal.verify(TEXT, learned, **ADDRESS, at=NOW + 1)
+    seal.verify(TEXT, learned, **ADDRESS)
     with pytest.raises(VerificationError, match="retired"):
-        Seal.sign(ALICE, TEXT, **ADDRESS).verify(TEXT, learned, **ADDRESS, at=NOW + 1)
+        Seal.sign(ALICE, TEXT, **ADDRESS).verify(TEXT, learned, **ADDRESS)
 
 
 @pytest.mark.parametrize("damage", [{"size": 4}, {"data": b"c,d"}])

@@ -74,12 +74,12 @@ class Seal(NamedTuple):
     def sign(cls, identity: Identity, payload: Payload, *, to: str, interaction_id: str) -> Self:
         return cls(identity.sign(_sealed_bytes(payload, to, interaction_id)), identity.kel)
 
-    def verify(self, payload: Payload, history: KeyHistory, *, to: str, interaction_id: str, at: int) -> None:
+    def verify(self, payload: Payload, history: KeyHistory, *, to: str, interaction_id: str) -> None:
         """Raise VerificationError unless the owner of `history` sealed exactly this.
 
         Pass the longest history known for the expected sender, after learning from `self.kel`.
         """
-        verify_signature(_sealed_bytes(payload, to, interaction_id), self.envelope, history, at=at)
+        verify_signature(_sealed_bytes(payload, to, interaction_id), self.envelope, history)
 
 
 def encode(payload: Payload, seal: Seal | None = None) -> bytes:

@@ -23,7 +23,6 @@ from .comparison import differences
 from .core import Core
 from .files import ATTACHMENTS_PER_MESSAGE
 from .model import Interaction, MessageKind
-from .peers import require_current_key
 
 DECLINED = "Declined: this agent is not accepting delegations."
 _CLOCK_SLACK_MS = 300_000
@@ -66,8 +65,7 @@ def _delegation(core: Core, task: DelegateReq, seal: Seal | None) -> Interaction
         raise PayloadError("it is in our own name")
     core.peers.authenticate(requester, task, seal, core.aid, task.interaction_id)
     history = core.peers.learn(requester, task.kel)
-    request = verify_request(task.task_doc, task.envelope, history, at=at)
-    require_current_key(history, task.envelope)
+    request = verify_request(task.task_doc, task.envelope, history)
 
     if known := core.store.interaction(task.interaction_id):
         if (known.role, known.peer, known.request_cid) != ("inbound", requester, request.cid):

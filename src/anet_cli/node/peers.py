@@ -2,20 +2,14 @@
 
 from functools import lru_cache
 
-from anet_evidence import Envelope, KeyHistory, verify_kel
+from anet_evidence import KeyHistory, verify_kel
 
 from ..hub.payloads import Payload, PayloadError, Seal
-from ..hub.wire import MAX_KEL_BYTES, now_ms
+from ..hub.wire import MAX_KEL_BYTES
 from .store import Store
 
 # A peer sends the same history with every message.
 _replay = lru_cache(maxsize=64)(verify_kel)
-
-
-def require_current_key(history: KeyHistory, verified: Envelope) -> None:
-    """A rotation that is dated ahead of our clock has still happened."""
-    if history.states[verified.key_state_seq].retired_by:
-        raise PayloadError("it is signed with a key that has been retired")
 
 
 class Peers:
@@ -56,8 +50,7 @@ class Peers:
                 raise PayloadError(f"it is unsigned, but {aid} signs its messages")
             return
         history = known if known and known.wire == seal.kel else self.learn(aid, seal.kel)
-        seal.verify(payload, history, to=to, interaction_id=interaction_id, at=now_ms())
-        require_current_key(history, seal.envelope)
+        seal.verify(payload, history, to=to, interaction_id=interaction_id)
         if not signs:
             with self._store.transaction() as db:
                 db.execute("UPDATE peers SET signs = 1 WHERE aid = ?", (aid,))

@@ -112,13 +112,9 @@ class Registry:
             )
         envelope = Envelope(request.aid, request.key_state_seq, request.sig)
         try:
-            state = verify_signature(
-                challenge_bytes(action, request.aid, request.ts), envelope, history, at=now
-            )
+            verify_signature(challenge_bytes(action, request.aid, request.ts), envelope, history)
         except VerificationError as error:
             raise Refusal(401, f"the challenge does not verify: {error}") from None
-        if state.retired_by:  # a rotation that is dated ahead of our clock has still happened
-            raise Refusal(401, "the challenge does not verify: its key has been retired")
         self._db.execute("DELETE FROM used_challenges WHERE ts < ?", (now - _CHALLENGE_WINDOW_MS,))
         use = self._db.execute(
             "INSERT OR IGNORE INTO used_challenges VALUES (?, ?)", (request.ts, request.sig)
