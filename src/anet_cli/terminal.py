@@ -1,4 +1,4 @@
-"""Other people's text, made safe to print."""
+"""Text for people to read: other people's made safe to print, and counts."""
 
 _LINE_BREAKS = "\n\t"
 # Not printable by Python's rule, yet harmless and needed: spaces, and the joiners of emoji and scripts.
@@ -11,3 +11,7 @@ def printable(text: str, keep_newlines: bool = False) -> str:
         return text
     kept = _HARMLESS + _LINE_BREAKS if keep_newlines else _HARMLESS
     return "".join(c if c.isprintable() or c in kept else c.encode("unicode_escape").decode() for c in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -11,6 +11,7 @@ from ..node.daemon import running
 from ..node.errors import NodeError
 from ..node.home import DataDir
 from ..node.node import Node
+from ..terminal import counted
 from ..verify.main import verify_record
 from . import layout
 from .shared import Answer
@@ -66,9 +67,7 @@ async def _delegate(alice: Node, bob: Node, hub: str) -> Answer:
     _step("5. Alice signs a review, which the hub checks", "anet review IX 5 COMMENT")
     await alice.review(ix, 5, comment="Quick and correct.")
     (listed,) = (await alice.find(capability="text.translate"))["agents"]
-    print(
-        f"bob is now rated {listed['avg_rating']:.1f}, from {layout.count(listed['review_count'], 'review')}"
-    )
+    print(f"bob is now rated {listed['avg_rating']:.1f}, from {counted(listed['review_count'], 'review')}")
     return await alice.record(ix)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ..node.home import write_private
+from ..terminal import counted
 from . import layout
 from .shared import Answer, Interaction, call, complete_interaction, go_json, invocation, print_json, show
 
@@ -91,7 +92,7 @@ def audit(
 def _exported(count: int, path: Path) -> Iterator[str]:
     import shlex
 
-    yield layout.text(f"Wrote {layout.count(count, 'record')} to {path}.")
+    yield layout.text(f"Wrote {counted(count, 'record')} to {path}.")
     yield layout.text(f"Anyone can check them with: anet-verify {shlex.quote(str(path))}")
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ..terminal import counted
 from . import daemon, layout
 from .shared import Answer, boolean, call, read_text, show, with_waiting
 
@@ -112,4 +113,4 @@ def _claim(value: object) -> str:
 def _rating(agent: Answer) -> str:
     if not agent.get("review_count"):
         return "no reviews"
-    return f"★ {agent['avg_rating']:.1f} ({layout.count(agent['review_count'], 'review')})"
+    return f"★ {agent['avg_rating']:.1f} ({counted(agent['review_count'], 'review')})"

@@ -27,10 +27,6 @@ def alert(message: str) -> str:
     return style(printable(message), fg="yellow")
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def text(value: object) -> str:
     """Any JSON value on one line."""
     if isinstance(value, bool):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..terminal import counted
 from . import layout
 from .shared import Answer, call, suggest, unsent
 
@@ -92,7 +93,7 @@ def _message(message: Answer) -> Iterator[str]:
     if message["body"]:
         yield from layout.quoted(message["body"], fg=colour)
     for file in message.get("attachments", ()):
-        yield layout.text(f"+ {file['name']} ({file['mime']}, {layout.count(file['size'], 'byte')})")
+        yield layout.text(f"+ {file['name']} ({file['mime']}, {counted(file['size'], 'byte')})")
     if "undelivered" in message:
         yield layout.alert(f"Not delivered: {message['undelivered']}")
 

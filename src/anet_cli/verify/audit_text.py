@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from anet_cli.terminal import counted
 from anet_evidence import Audit, Finding, Policy, Status, Summary, format_time
-
-from .reports.wording import counted
 
 _NOT_CHECKED = {
     "latest": "that no later event exists",

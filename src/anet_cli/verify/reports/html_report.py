@@ -9,13 +9,14 @@ from string import Template
 from typing import TextIO
 
 from anet_cli import __version__
+from anet_cli.terminal import counted
 from anet_evidence import Status, Summary, format_time
 
 from . import Run
 from .chart import MINUTE, chart
 from .listing import listing
 from .rows import badge, facts, input_row, item_row, provider_row
-from .wording import CHECKS, KINDS, REASONS, counted
+from .wording import CHECKS, KINDS, REASONS
 
 
 class _Survey:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
+from anet_cli.terminal import counted
 from anet_evidence import (
     Finding,
     Keyring,
@@ -17,7 +18,7 @@ from anet_evidence import (
 from . import InputDigest
 from .listing import Row
 from .markup import paragraphs, text
-from .wording import CHECKS, FIELDS, KINDS, REASONS, counted
+from .wording import CHECKS, FIELDS, KINDS, REASONS
 
 RESULT_BYTES_SHOWN = 1024 * 1024
 _SIGNERS = "provider", "signer", "witness", "aid"

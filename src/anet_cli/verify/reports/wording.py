@@ -88,7 +88,3 @@ FIELDS = {
     "first_seq": "First sequence number",
     "position": "First bad record",
 }
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
