@@ -252,9 +252,10 @@ async def test_a_doctored_signature_file_is_refused(bench, change, message):
         await tool.call({}, bench.context)
 
 
-async def test_a_key_known_to_be_retired_no_longer_signs(bench):
+@pytest.mark.parametrize("dated", [1_700_000_000_000, 9_000_000_000_000], ids=["past", "ahead of our clock"])
+async def test_a_key_known_to_be_retired_no_longer_signs(bench, dated):
     tool = bench.load(ECHO)
-    rotated = AUTHOR.rotate(at=1_700_000_000_000)
+    rotated = AUTHOR.rotate(at=dated)
     bench.known[AUTHOR.aid] = rotated.history
     with pytest.raises(Refused, match=r"REVOKED_KEY.*sign it again"):
         await tool.call({}, bench.context)

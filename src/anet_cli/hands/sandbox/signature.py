@@ -9,7 +9,6 @@ from pydantic import Base64Bytes, BaseModel, ValidationError
 
 from anet_cli.hands.documents import read_bytes, read_text
 from anet_cli.hands.errors import HandError, Refused
-from anet_cli.hub.wire import now_ms
 from anet_evidence import Envelope, KeyHistory, Keyring, VerificationError, cid, verify_signature
 from anet_evidence.signing import Identity
 
@@ -71,7 +70,7 @@ def verify_module(module: SignedModule, trusted: Collection[str], known: KnownHi
         # A thief of a retired key would enclose a history that ends before the rotation.
         keyring = Keyring(filter(None, (signature.kel, known(signature.signer_aid))))
         envelope = Envelope(signature.signer_aid, signature.key_state_seq, signature.sig)
-        verify_signature(_statement(module.cid), envelope, keyring, at=now_ms())
+        verify_signature(_statement(module.cid), envelope, keyring)
     except VerificationError as error:
         advice = "if the module or the signer's key has changed, sign it again"
         raise Refused(f"the module's signature is refused ({error.reason}: {error}); {advice}") from None
