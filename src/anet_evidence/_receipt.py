@@ -121,21 +121,27 @@ def verify_receipt(
     In generation 2, testing `policy.requesters` needs `requester_salt`, and `policy.interaction`
     needs the `nonce`, which is taken from the request or result when they hold it.
     """
-    return judge_receipt(read_receipt(receipt), kel, result, request, policy, nonce, requester_salt)
+    said = read_receipt(receipt)
+    return judge_receipt(said, signing_state(said, kel), result, request, policy, nonce, requester_salt)
+
+
+def signing_state(receipt: Receipt, kel: Kels) -> KeyState:
+    """The provider's key state under which the signature holds."""
+    history = authors_history(receipt.provider, receipt.envelope, kel, receipt.generation)
+    return check_signature(history, receipt.preimage, receipt.envelope)
 
 
 def judge_receipt(
     receipt: Receipt,
-    kel: Kels,
+    state: KeyState,
     result: Content | None,
     request: Content | None,
     policy: Policy,
     nonce: str | None = None,
     requester_salt: bytes | None = None,
 ) -> VerifiedReceipt:
-    # (1) The signature, and whether its key counts.
-    history = authors_history(receipt.provider, receipt.envelope, kel, receipt.generation)
-    state = check_signature(history, receipt.preimage, receipt.envelope)
+    """The rules for a receipt whose signature holds under `state`."""
+    # (1) Whether that key counts.
     date_trusted = check_standing(state, receipt.generation, receipt.completed_at, policy.at)
     checked = ["signature"]
     try:

@@ -11,6 +11,7 @@ Wire: TypeAlias = bytes | str
 """CBOR bytes, or their base64 as text or as the bytes of a text file."""
 
 TEXT_OR_BYTES = (str, bytes)
+_BLANK = " \t\r\n\N{ZERO WIDTH NO-BREAK SPACE}"
 _WITHOUT_SPARE_BITS = {1: b"AQgw", 2: b"AEIMQUYcgkosw048"}
 _URL_SAFE = str.maketrans("-_", "+/", " \t\r\n\f\v\N{NO-BREAK SPACE}\N{ZERO WIDTH NO-BREAK SPACE}")
 
@@ -65,11 +66,9 @@ _decode_json = json.JSONDecoder(object_pairs_hook=_members).raw_decode
 def parse_json(data: bytes | str, what: str) -> object:
     """JSON that every reader understands alike: a repeated member could show one value and check another."""
     try:
-        text = (data if isinstance(data, str) else data.decode(json.detect_encoding(data))).strip(
-            " \t\r\n\ufeff"
-        )
+        text = (data if isinstance(data, str) else data.decode(json.detect_encoding(data))).lstrip(_BLANK)
         value, end = _decode_json(text)
-        if end < len(text):
+        if text[end:].strip(_BLANK):
             raise json.JSONDecodeError("Extra data", text, end)
         return value
     except (ValueError, RecursionError) as error:

@@ -9,11 +9,11 @@ from .._cid import is_cid_of, names_digest
 from .._commitments import interaction_commitment, nonce_in_result
 from .._errors import Reason, VerificationError, malformed
 from .._inspect import signer_of
-from .._kel import KeyHistory
+from .._kel import KeyHistory, KeyState
 from .._keyring import Kels, Keyring
 from .._policy import Policy
-from .._receipt import Receipt, judge_receipt, read_receipt
-from .._request import read_request, write_request
+from .._receipt import Receipt, judge_receipt, read_receipt, signing_state
+from .._request import read_request, plain_request
 from .._review import read_review, verify_review
 from .._time import DAY
 from .._transcript import read_transcript
@@ -85,6 +85,7 @@ class RecordCheck(Proved):
     """One record on its way through the steps. `fault` is what stopped it."""
 
     receipt: Receipt
+    state: KeyState
     claims: tuple[tuple[str, int], ...]
 
     def __init__(self, record: dict[str, Any]) -> None:
@@ -128,10 +129,14 @@ class RecordCheck(Proved):
     def decode(self, setting: Setting) -> None:
         self.receipt = read_receipt(self.record["receipt"])
 
-    def verify(self, setting: Setting) -> None:
-        kel = setting.kel_for(self.receipt.provider, self.provider_kel)
+    def check_signature(self, setting: Setting) -> None:
+        self.state = signing_state(self.receipt, setting.kel_for(self.receipt.provider, self.provider_kel))
+
+    def judge(self, setting: Setting) -> None:
         try:
-            self.start_from(judge_receipt(self.receipt, kel, self.result, self.request, setting.policy))
+            self.start_from(
+                judge_receipt(self.receipt, self.state, self.result, self.request, setting.policy)
+            )
         except VerificationError as fault:
             if fault.established:
                 self.start_from(fault.established)
@@ -177,7 +182,7 @@ class RecordCheck(Proved):
         if (goal := self.record.get("goal")) is None:
             return
         _utf8(goal, "goal")
-        if is_cid_of(self.receipt.request_cid, write_request(goal)) or self._was_asked(goal):
+        if is_cid_of(self.receipt.request_cid, plain_request(goal)) or self._was_asked(goal):
             self.checked += ("goal",)
             if setting.keep_content:
                 self.note(goal=goal)
@@ -221,7 +226,8 @@ _STEPS = (
     RecordCheck.replay_histories,
     RecordCheck.read_members,
     RecordCheck.decode,
-    RecordCheck.verify,
+    RecordCheck.check_signature,
+    RecordCheck.judge,
     RecordCheck.compare_claims,
     RecordCheck.compare_goal,
     RecordCheck.verify_review,
