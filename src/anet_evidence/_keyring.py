@@ -49,9 +49,10 @@ class Keyring:
             raise _unknown_aid(aid)
         raise VerificationError(Reason.NO_KEY_HISTORY, f"no key history for {aid}")
 
-    def copy(self) -> "Keyring":
-        twin = Keyring(self._longest.values())
-        twin._forked |= self._forked
+    def copy(self, aids: Iterable[str] | None = None) -> "Keyring":
+        """With `aids`, of only what is known about those."""
+        twin = Keyring(self._longest[aid] for aid in (self if aids is None else aids) if aid in self)
+        twin._forked = self._forked.intersection(twin)
         return twin
 
     def __contains__(self, aid: object) -> bool:

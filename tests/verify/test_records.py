@@ -4,14 +4,16 @@ import io
 import itertools
 import json
 import random
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from anet_evidence import Finding, Policy, Summary, audit, cid, limits, read_receipt
-from anet_evidence._audit import gather, inputs
+from anet_evidence import Finding, Policy, Summary, _signature, audit, cid, limits, read_receipt
+from anet_evidence._audit import gather, inputs, run
+from anet_evidence._ed25519 import signature_holds
 from anet_evidence.signing import sign_review_attestation
 from anet_evidence.testing import NOW, flip_bit, make_evidence, make_identity, rotated
 from tests.support import VECTORS
@@ -150,6 +152,7 @@ def run_of_everything():
         (numbered(routine, "before a routine rotation"), None),
         ({"receipt": "oA==", "provider_kel": b64(rotated(routine).kel)}, "MALFORMED"),
         (numbered(forked, "before the fork"), "KEL_FORK"),
+        (without(numbered(forked, "forked elsewhere"), "provider_kel"), "KEL_FORK"),
         (numbered(rotated(forked, NOW - 1), "one branch"), "KEL_FORK"),
         (numbered(rotated(forked, NOW - 2), "other branch"), "KEL_FORK"),
         (numbered(OTHER, "twice", reply="yes"), "CONFLICT"),
@@ -175,6 +178,7 @@ def test_verdicts_do_not_depend_on_order_batches_or_workers(seed, monkeypatch):
     random.Random(seed).shuffle(cases)
     for module in inputs, gather:
         monkeypatch.setattr(module, "PIECE_BYTES", 3000 * (seed + 1))
+    monkeypatch.setattr(run, "PIECE_BYTES", 0)
     monkeypatch.setattr(gather, "_UNCOMPRESSED_BATCHES", 2)
     with ThreadPoolExecutor(3) as pool:
         found = check(*(record for record, _ in cases), executor=pool if seed % 2 else None)
@@ -182,8 +186,34 @@ def test_verdicts_do_not_depend_on_order_batches_or_workers(seed, monkeypatch):
         (f"r:{line}", reason) for line, (_, reason) in enumerate(cases, 1)
     ]
     assert found.summary == expected
-    assert (expected.total, expected.duplicates, expected.verified, expected.content_checked) == (19, 1, 6, 6)
+    assert (expected.total, expected.duplicates, expected.verified, expected.content_checked) == (20, 1, 6, 6)
     assert list(found.notable()) == [finding for finding in found if finding.reason]
+
+
+def test_records_without_a_history_are_checked_by_the_executor(monkeypatch):
+    for module in inputs, gather, run:
+        monkeypatch.setattr(module, "PIECE_BYTES", 3000)
+    hub = make_identity("hub", generation=2, hub=True)
+    attestation = b64(sign_review_attestation(hub, NEW.review, reviewer_tag=bytes(16), at=NOW))
+    records = [numbered(OTHER, f"ix_{number}") for number in range(10)]
+    records += [NEW.record() | {"attestation": attestation}]
+    bare = [without(record, "provider_kel", "reviewer_kel") for record in records]
+    signers, asked, threads = (OTHER, OLD.requester, NEW.provider, hub), [], []
+
+    def fetch(aids):
+        asked.append(aids)
+        return [signer.history for signer in signers]
+
+    def spy(*arguments):
+        threads.append(threading.current_thread())
+        return signature_holds(*arguments)
+
+    monkeypatch.setattr(_signature, "signature_holds", spy)
+    with ThreadPoolExecutor(2) as pool:
+        assert reasons_of(*bare, executor=pool, fetch=fetch) == [None] * 11
+    assert asked == [{signer.aid for signer in signers}]
+    assert len(threads) == 22  # each receipt with its review or attestation, and none twice
+    assert threading.current_thread() not in threads
 
 
 def test_totals_are_those_of_the_findings():

@@ -2,7 +2,7 @@
 
 import pickle
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from .._kel import KeyHistory, verify_kel
 from .._keyring import Keyring
 from .._policy import Policy
 from .._wrapping import parse_json
-from .records import Setting, as_record, check_records
+from .records import RecordCheck, Setting, as_record, check_records
 from .rows import Row
 
 # A history from elsewhere in the run may cure these.
@@ -28,12 +28,15 @@ class Piece(NamedTuple):
     values: list[bytes]
 
 
-class Batch(NamedTuple):
-    pieces: list[Piece]
+class Terms(NamedTuple):
+    """What is the same for every batch of a run."""
+
     policy: Policy
     keep_content: bool
     given: bytes  # a pickled Keyring, so that it is pickled once a run and not once a batch
-    compress: bool = False
+
+    def setting(self, replay: Callable[[str], KeyHistory], longest: Keyring | None = None) -> Setting:
+        return Setting(self.policy, self.keep_content, _given(self.given), replay, longest)
 
 
 class Document(NamedTuple):
@@ -49,6 +52,7 @@ class Rows(NamedTuple):
     packed: bytes
     all_verified: bool
     waiting: bytes | None  # the records to check again, by row number
+    wanted: frozenset[str]  # their signers
 
     def unpack(self) -> list[Row]:
         return list(map(Row, *_unpack(self.packed)))
@@ -61,11 +65,10 @@ class Outcome:
         self.compress = compress
         self.parts: list[Rows | Document] = []
         self.histories: set[bytes] = set()
-        self.wanted: set[str] = set()
         self.keys_used: set[tuple[str, int]] = set()
         self.columns: list[tuple[Any, ...]] = []  # for each Rows, those that totals and slots need
 
-    def add(self, rows: list[Row], waiting: dict[int, Any]) -> None:
+    def add(self, rows: list[Row], waiting: dict[int, RecordCheck]) -> None:
         if not rows:
             return
         columns: Any = Row(*zip(*rows, strict=True))
@@ -78,30 +81,32 @@ class Outcome:
         )
         self.keys_used.discard((None, 0))
         packed = _pack(tuple(columns), self.compress)
-        self.parts.append(Rows(packed, not any(columns.reason), _pack(waiting, True) if waiting else None))
+        records = _pack({index: check.record for index, check in waiting.items()}, True) if waiting else None
+        wanted = frozenset(aid for check in waiting.values() for aid in check.signers())
+        self.parts.append(Rows(packed, not any(columns.reason), records, wanted))
 
 
-def check_batch(batch: Batch) -> Outcome:
-    outcome = Outcome(batch.compress)
+def check_batch(pieces: list[Piece], terms: Terms, compress: bool) -> Outcome:
+    outcome = Outcome(compress)
 
     def replay(kel: str) -> KeyHistory:
         history, pickled = _replay(kel)
         outcome.histories.add(pickled)
         return history
 
-    setting = Setting(batch.policy, batch.keep_content, _given(batch.given), replay, outcome.wanted)
+    setting = terms.setting(replay)
     rows: list[Row] = []
-    waiting: dict[int, Any] = {}
-    values = _values(batch.pieces)
+    waiting: dict[int, RecordCheck] = {}
+    values = _values(pieces)
     while group := list(islice(values, _RECORDS_IN_CACHE)):
         records = [as_record(value) for _, _, value in group]
         checks = iter(check_records([record for record in records if record is not None], setting))
         for (prefix, number, value), record in zip(group, records, strict=True):
             if record is not None:
-                row = next(checks).verdict(prefix, number)
-                if row.reason and row.reason in _CURABLE:
-                    waiting[len(rows)] = record
-                rows.append(row)
+                check = next(checks)
+                if check.fault and check.fault.reason in _CURABLE:
+                    waiting[len(rows)] = check
+                rows.append(check.verdict(prefix, number))
             elif type(value) is dict and ("entries" in value or "kel" in value):
                 outcome.add(rows, waiting)
                 outcome.parts.append(Document(f"{prefix}{number}", value))
@@ -116,11 +121,11 @@ def check_batch(batch: Batch) -> Outcome:
     return outcome
 
 
-def check_again(part: Rows, policy: Policy, keep_content: bool, given: Keyring, longest: Keyring) -> Outcome:
+def check_again(part: Rows, terms: Terms, longest: Keyring) -> Outcome:
     """Give the records that lacked a history the longest ones of the run."""
     assert part.waiting is not None
     outcome, rows, waiting = Outcome(compress=True), part.unpack(), _unpack(part.waiting)
-    setting = Setting(policy, keep_content, given, lambda kel: _replay(kel)[0], outcome.wanted, longest)
+    setting = terms.setting(lambda kel: _replay(kel)[0], longest)
     for index, check in zip(waiting, check_records(list(waiting.values()), setting), strict=True):
         rows[index] = check.verdict(rows[index].prefix, rows[index].number)
     outcome.add(rows, {})

@@ -3,12 +3,11 @@
 import io
 import json
 from binascii import b2a_base64
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
-from itertools import chain
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from itertools import chain, count
+from typing import IO, Any, TypeAlias
 
 from .. import limits
 from .._errors import Reason, VerificationError
@@ -16,14 +15,12 @@ from .._inspect import inspect
 from .._ledger import bounded_lines
 from .._wrapping import is_cbor
 from . import others
-from .batches import Batch, Outcome, Piece, check_batch
+from .batches import Piece, Terms, check_batch
 from .finding import Finding
 from .inputs import PIECE_BYTES, Openable, cut_document, cut_lines, recognise
 from .others import ExportFiles, Other, reading
 from .records import as_record
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+from .schedule import Job
 
 Data: TypeAlias = bytes | Openable | ExportFiles | Iterable[Mapping[str, Any]]
 Input: TypeAlias = Openable | tuple[str, Data] | Finding
@@ -31,59 +28,28 @@ _UNCOMPRESSED_BATCHES = 100
 
 
 def gather(
-    inputs: Iterable[Input],
-    blank: Batch,
-    executor: "Executor | None",
-    in_flight: int,
-    progress: Callable[[int], None],
-    open_streams: ExitStack,
-) -> Iterator[Outcome | Other | Finding]:
-    """Everything in input order. Batches are `blank` with pieces filled in."""
-    pending: deque[tuple[Future[Outcome] | Outcome | Other | Finding, int]] = deque()
-
-    def oldest() -> Outcome | Other | Finding:
-        item, size = pending.popleft()
-        done = item if isinstance(item, Outcome | Other | Finding) else item.result()
-        progress(size)
-        return done
-
-    items = chain.from_iterable(_read(given, progress, open_streams) for given in inputs)
-    try:
-        for count, (item, size) in enumerate(_batched(items)):
-            # Saving memory costs time, so it starts only once the run has proved large.
-            blank = blank._replace(compress=count >= _UNCOMPRESSED_BATCHES)
-            if not isinstance(item, list):
-                pending.append((item, size))
-            elif executor is None or (size < PIECE_BYTES and not pending):  # too little to start a worker for
-                pending.append((check_batch(blank._replace(pieces=item)), size))
-            else:
-                pending.append((executor.submit(check_batch, blank._replace(pieces=item)), size))
-            while pending and (
-                len(pending) > in_flight or isinstance(pending[0][0], Outcome | Other | Finding)
-            ):
-                yield oldest()
-        while pending:
-            yield oldest()
-    finally:
-        for item_left, _ in pending:
-            if not isinstance(item_left, Outcome | Other | Finding):
-                item_left.cancel()
-
-
-def _batched(items: Iterable[Piece | Other | Finding]) -> Iterator[tuple[list[Piece] | Other | Finding, int]]:
+    inputs: Iterable[Input], terms: Terms, progress: Callable[[int], None], open_streams: ExitStack
+) -> Iterator[Job | Other | Finding]:
+    """Everything in input order, with the records as jobs that each give an Outcome."""
     pieces: list[Piece] = []
-    size = 0
-    for item in items:
+    size, batches = 0, count()
+
+    def job() -> Job:
+        # Saving memory costs time, so it starts only once the run has proved large.
+        compress = next(batches) >= _UNCOMPRESSED_BATCHES
+        return Job(partial(check_batch, pieces, terms, compress), size < PIECE_BYTES, size)
+
+    for item in chain.from_iterable(_read(given, progress, open_streams) for given in inputs):
         if isinstance(item, Piece):
             pieces.append(item)
             size += sum(map(len, item.values))
         if pieces and (size >= PIECE_BYTES or not isinstance(item, Piece)):
-            yield pieces, size
+            yield job()
             pieces, size = [], 0
         if not isinstance(item, Piece):
-            yield item, 0
+            yield item
     if pieces:
-        yield pieces, size
+        yield job()
 
 
 def _read(

@@ -1,6 +1,6 @@
 """Evidence records: a receipt in JSON, among unsigned fields that must agree with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from .._kel import KeyHistory, KeyState
 from .._keyring import Kels, Keyring
 from .._policy import Policy
 from .._receipt import Receipt, judge_receipt, read_receipt, signing_state
-from .._request import read_request, plain_request
+from .._request import plain_request, read_request
 from .._review import read_review, verify_review
 from .._time import DAY
 from .._transcript import read_transcript
@@ -36,11 +36,9 @@ class Setting(NamedTuple):
     keep_content: bool
     given: Keyring
     replay: Callable[[str], KeyHistory]
-    wanted: set[str]  # filled with the AIDs whose histories were needed
-    longest: Keyring | None = None  # of the whole run, once that is known
+    longest: Keyring | None  # of the whole run, once that is known
 
     def kel_for(self, aid: str, own: KeyHistory | None) -> Kels:
-        self.wanted.add(aid)
         if self.longest is not None and aid in self.longest:
             return self.longest
         return own or self.given
@@ -101,6 +99,15 @@ class RecordCheck(Proved):
         if self.fault and not self.checked:
             return Row(prefix, number, "receipt", self.fault.reason, self.fault.detail)
         return self.row(prefix, number, self.fault or self.untestable)
+
+    def signers(self) -> Iterator[str]:
+        """Whose histories a record needs, once its receipt is decoded."""
+        yield self.receipt.provider
+        with suppress(VerificationError):  # `verify_review` will say what is wrong
+            if (review := self.record.get("review")) and (reviewer := read_review(review).reviewer):
+                yield reviewer
+            if attestation := self.record.get("attestation"):
+                yield signer_of(attestation)
 
     def replay_histories(self, setting: Setting) -> None:
         """Both, whatever else is wrong, since they may retire a key that another record uses."""

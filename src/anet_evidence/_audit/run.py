@@ -5,6 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from itertools import repeat
 from operator import contains
 from typing import TYPE_CHECKING
@@ -13,11 +14,13 @@ from .._errors import Reason, VerificationError
 from .._kel import KeyHistory, KeyState
 from .._keyring import Kels, Keyring, as_keyring
 from .._policy import NO_EXPECTATIONS, Policy
-from .batches import Batch, Document, Outcome, Rows, check_again
+from .batches import Document, Outcome, Rows, Terms, check_again
 from .compare import Comparison, slots_of
 from .finding import Finding, Summary, Tally, summarise
 from .gather import Input, gather
+from .inputs import PIECE_BYTES
 from .others import Knowledge, Other, check_others, document
+from .schedule import Job, Scheduler
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -42,20 +45,20 @@ def audit(
     An input is a path, or a name paired with bytes, records, ExportFiles or an OpenFang table's rows.
     A Finding of your own, on something that you could not read, is counted with the rest.
     Records are checked on `executor`, at most `in_flight` batches at a time. `keep_content` keeps
-    proved results and goals for the findings. `fetch` is given signers' AIDs, each once, and returns
+    proved results and goals for the findings. `fetch` is called once with the signers' AIDs, and returns
     more histories or findings on why it could not. `progress` is told each number of bytes dealt with.
     A `kel` that does not replay is no input, and raises VerificationError.
     """
     given = as_keyring(kel)
-    run = _Run(given.copy())
+    run, terms = _Run(given.copy()), Terms(policy, keep_content, pickle.dumps(given))
+    scheduler = Scheduler(executor, in_flight, progress)
     with ExitStack() as open_streams:
-        blank = Batch([], policy, keep_content, pickle.dumps(given))
-        for item in gather(inputs, blank, executor, in_flight, progress, open_streams):
+        for item in scheduler.results(gather(inputs, terms, progress, open_streams)):
             run.parts += run.absorb(item)
         if fetch:
-            run.fetch_histories(fetch, policy, given)
+            run.fetch_histories(fetch)
         only_histories = all(not isinstance(part, Rows) and part.kind == "kel" for part in run.parts)
-        parts = run.finish(Knowledge(given, run.longest, policy, head, [], only_histories), keep_content)
+        parts = run.finish(Knowledge(given, run.longest, policy, head, [], only_histories), terms, scheduler)
 
     parts += _untested(policy, head, parts, run.checks)
     rows = [part for part in parts if isinstance(part, Rows)]
@@ -124,10 +127,10 @@ class _Run:
         for pickled in item.histories - self._histories:
             self._histories.add(pickled)
             self.longest.add(pickle.loads(pickled))
-        self.signers |= item.wanted
         self.keys_used |= item.keys_used
         counted = (part for part in item.parts if isinstance(part, Rows))
         for part, (providers, reasons, checked, commits, ids) in zip(counted, item.columns, strict=True):
+            self.signers |= part.wanted
             if not part.waiting:  # or it comes by again
                 has_content = map(contains, checked, repeat("result"))
                 self.tallies.update(zip(providers, reasons, has_content, strict=True))
@@ -135,32 +138,30 @@ class _Run:
                 self.slots.extend(map(hash, slots_of(providers, commits, ids)))
         return [part if isinstance(part, Rows) else self.absorb(_other(part))[0] for part in item.parts]
 
-    def fetch_histories(self, fetch: Fetch, policy: Policy, given: Keyring) -> None:
-        """In rounds, since a record names its reviewer and its hub only once its receipt has held."""
-        asked: set[str] = set()
-        while wanted := self.signers - asked:
-            asked |= wanted
-            failures = []
-            for fetched in fetch(wanted):
-                if isinstance(fetched, Finding):
-                    failures.append(fetched)
-                else:
-                    self.longest.add(fetched)
-            self.parts += failures
-            for part in () if failures else self.parts:
-                if isinstance(part, Rows) and part.waiting:
-                    self.signers |= check_again(part, policy, False, given, self.longest).wanted
+    def fetch_histories(self, fetch: Fetch) -> None:
+        wanted = self.signers | {aid for aid, _ in self.keys_used}
+        for fetched in fetch(wanted) if wanted else ():
+            if isinstance(fetched, Finding):
+                self.parts.append(fetched)
+            else:
+                self.longest.add(fetched)
 
-    def finish(self, known: Knowledge, keep_content: bool) -> list[Rows | Finding]:
+    def finish(self, known: Knowledge, terms: Terms, scheduler: Scheduler) -> list[Rows | Finding]:
         """Check what had to wait for the key histories."""
         findings = iter(check_others([part for part in self.parts if isinstance(part, Other)], known))
-        finished: list[Rows | Finding] = []
-        for part in self.parts:
+        waiting = sum(len(part.waiting or b"") for part in self.parts if isinstance(part, Rows))
+
+        def last_step(part: Rows | Other | Finding) -> Job | Rows | Finding:
             if isinstance(part, Rows) and part.waiting:
-                [part] = self.absorb(
-                    check_again(part, known.policy, keep_content, known.given, known.longest)
-                )
-            finished.append(next(findings) if isinstance(part, Other) else part)
+                work = partial(check_again, part, terms, self.longest.copy(part.wanted))
+                return Job(work, is_small=waiting < PIECE_BYTES)
+            return next(findings) if isinstance(part, Other) else part
+
+        finished: list[Rows | Finding] = []
+        for item in scheduler.results(map(last_step, self.parts)):
+            if isinstance(item, Outcome):
+                [item] = self.absorb(item)
+            finished.append(item)
         return finished
 
 
