@@ -13,6 +13,9 @@ from contextlib import contextmanager
 @contextmanager
 def process_pool(jobs: int) -> Iterator[Executor]:
     """No process starts before the first batch is handed out."""
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse (mallopt(3), on the dynamic
+    # threshold). Otherwise every batch's memory goes back to the system, and is faulted in again.
+    bytes(8 * 1024 * 1024)
     pool = ProcessPoolExecutor(jobs, initializer=_start_worker)
     try:
         yield pool

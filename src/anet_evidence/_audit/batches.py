@@ -64,7 +64,7 @@ class Outcome:
     def __init__(self, compress: bool) -> None:
         self.compress = compress
         self.parts: list[Rows | Document] = []
-        self.histories: set[bytes] = set()
+        self.histories: dict[str, bytes] = {}  # pickled, by the id of the last event, which covers them all
         self.keys_used: set[tuple[str, int]] = set()
         self.columns: list[tuple[Any, ...]] = []  # for each Rows, those that totals and slots need
 
@@ -90,8 +90,8 @@ def check_batch(pieces: list[Piece], terms: Terms, compress: bool) -> Outcome:
     outcome = Outcome(compress)
 
     def replay(kel: str) -> KeyHistory:
-        history, pickled = _replay(kel)
-        outcome.histories.add(pickled)
+        history, last_event, pickled = _replay(kel)
+        outcome.histories[last_event] = pickled
         return history
 
     setting = terms.setting(replay)
@@ -158,10 +158,10 @@ def no_records() -> VerificationError:
 
 
 @lru_cache(maxsize=8192)
-def _replay(kel: str) -> tuple[KeyHistory, bytes]:
+def _replay(kel: str) -> tuple[KeyHistory, str, bytes]:
     """Kept between batches, as the same providers come up in all of them."""
     history = verify_kel(kel)
-    return history, pickle.dumps(history)
+    return history, history.tip.event_id, pickle.dumps(history)
 
 
 @lru_cache(maxsize=1)

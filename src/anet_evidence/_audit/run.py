@@ -114,7 +114,7 @@ class _Run:
         self.keys_used: set[tuple[str, int]] = set()
         self.checks: set[str] = set()
         self.slots = array("q")
-        self._histories: set[bytes] = set()
+        self._last_events: set[str] = set()
 
     def absorb(self, item: Outcome | Other | Finding) -> list[Rows | Other | Finding]:
         """Take in what an item teaches, and return its parts."""
@@ -124,9 +124,9 @@ class _Run:
                 self.longest.add(item.history)
         if not isinstance(item, Outcome):
             return [item]
-        for pickled in item.histories - self._histories:
-            self._histories.add(pickled)
-            self.longest.add(pickle.loads(pickled))
+        for last_event, pickled in item.histories.items():
+            if last_event not in self._last_events:
+                self._last_events.add(self.longest.add(pickle.loads(pickled)).tip.event_id)
         self.keys_used |= item.keys_used
         counted = (part for part in item.parts if isinstance(part, Rows))
         for part, (providers, reasons, checked, commits, ids) in zip(counted, item.columns, strict=True):
