@@ -17,6 +17,7 @@ import threading
 import time
 from binascii import a2b_base64
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 
 import cbor2
@@ -28,6 +29,7 @@ import anet_cli
 import anet_evidence
 from anet_evidence import cid, verify_kel
 from anet_evidence._cid import is_cid_of
+from anet_evidence._request import plain_request
 from anet_evidence.signing import sign_ledger_record, sign_receipt
 from anet_evidence.testing import NOW, make_identity
 
@@ -80,8 +82,12 @@ def floor_rate(cores=CORES):
         return sum(pool.map(_bare_checks, [20_000] * cores))
 
 
-def against_floor(label, count, *arguments, cores=CORES, target=""):
-    rounds = [(floor_rate(cores), count / seconds(VERIFY, *arguments)) for _ in range(3)]
+def against_floor(label, count, *arguments, **options):
+    report(label, count, lambda: count / seconds(VERIFY, *arguments), **options)
+
+
+def report(label, count, measure_rate, cores=CORES, target=""):
+    rounds = [(floor_rate(cores), measure_rate()) for _ in range(3)]
     floor, rate = sorted(rounds, key=lambda pair: pair[1] / pair[0])[1]
     figures = f"{count / rate:7.2f} s {rate:8,.0f}/s  floor {floor:7,.0f}/s  {rate / floor:4.0%}"
     print(f"{label:<34} {figures} {target}")
@@ -109,29 +115,31 @@ def bulk():
     against_floor("100,000 records, --quiet", 100_000, "--quiet", lines, target="(target 65%)")
 
 
-def ceiling():
-    """The library calls that no verifier of these records can avoid, with no logic around them."""
-    lines = write_lines(CACHE / "1000.jsonl", 1000).read_bytes().splitlines()
-    keys = [verify_kel(json.loads(line)["provider_kel"]).tip.key for line in lines]
-
-    def calls():
-        start = time.perf_counter()
-        records = [json.loads(line) for line in lines]
+def _bare_calls(path, share):
+    """One core's share of the records, through only the calls that no verifier of them can avoid."""
+    key_of = cache(lambda kel: verify_kel(kel).tip.key)
+    with path.open("rb") as file:
+        lines = file.readlines()[share::CORES]
+    start = time.perf_counter()
+    for first in range(0, len(lines), 128):
+        records = [json.loads(line) for line in lines[first : first + 128]]
         receipts = [cbor2.loads(a2b_base64(record["receipt"])) for record in records]
         encoded = [(cbor2.dumps(receipt[1]), cbor2.dumps(receipt[2])) for receipt in receipts]
+        keys = [key_of(record["provider_kel"]) for record in records]
         for record, receipt, (body, _) in zip(records, receipts, encoded, strict=True):
-            request = cbor2.dumps({1: {1: 1}, 4: [{10: {1: record["goal"], 3: record["goal"]}}]})
-            assert is_cid_of(receipt[1][4], request)
+            assert is_cid_of(receipt[1][4], plain_request(record["goal"]))
             assert is_cid_of(receipt[1][5], record["result"].encode())
             assert is_cid_of(record["receipt_cid"], body)
-        middle = time.perf_counter()
         for receipt, (body, _), key in zip(receipts, encoded, keys, strict=True):
             crypto_sign_open(receipt[2][4] + body, key)
-        return middle - start, time.perf_counter() - middle
+    return len(lines) / (time.perf_counter() - start)
 
-    rest, signature = (min(times) * 1000 for times in zip(*(calls() for _ in range(30)), strict=True))
-    print(f"a record: signature {signature:.0f} µs; JSON, base64, CBOR and hashes {rest:.0f} µs")
-    print(f"so at most {signature / (signature + rest):.0%}, before key histories, processes and any logic")
+
+def ceiling():
+    """No rules, no reading, no hand-over between processes, no totals and no start-up."""
+    calls = partial(_bare_calls, write_lines(CACHE / "100000.jsonl", 100_000))
+    with ProcessPoolExecutor(CORES) as pool:
+        report("only the bare library calls", 100_000, lambda: sum(pool.map(calls, range(CORES))))
 
 
 def shapes():
@@ -145,6 +153,14 @@ def shapes():
     against_floor("generation 2", 100_000, "--quiet", write_lines(CACHE / "2.jsonl", 100_000, generation=2))
     distinct = write_lines(CACHE / "distinct.jsonl", 100_000, providers=0)
     against_floor("every provider distinct", 100_000, "--quiet", distinct)
+
+    bare, histories = CACHE / "bare.jsonl", {}
+    with bare.open("w", encoding="utf-8") as out:
+        for record in map(json.loads, lines.read_bytes().splitlines()):
+            histories[record["provider"]] = json.dumps({"kel": record.pop("provider_kel")})
+            print(json.dumps(record, ensure_ascii=False), file=out)
+    (CACHE / "histories.jsonl").write_text("\n".join(histories.values()))
+    against_floor("key histories in another file", 100_000, "--quiet", bare, CACHE / "histories.jsonl")
 
     owner, after = make_identity(), None
     (CACHE / "owner.kel").write_bytes(owner.kel)

@@ -14,6 +14,7 @@ from multiformats import CID, multihash
 
 import anet_evidence as anet
 from anet_evidence import VerificationError, cbor, signing
+from anet_evidence._request import plain_request
 from anet_evidence.testing import NOW, make_evidence, make_identity, rotated
 from tools import targets
 from tools.cases.cast import AFTER_9999, DAY, EVIDENCE, HUB
@@ -229,6 +230,11 @@ def test_cids_equal_those_of_multiformats(data, raw, base):
     theirs = CID("base32", 1, "raw" if raw else "dag-cbor", multihash.digest(data, "sha2-256"))
     assert anet.cid(data, raw=raw) == str(theirs)
     assert anet.parse_cid(theirs.encode(base)) == anet.cid(data)
+
+
+@given(st.text(), st.sampled_from([1, 24, 256, 65536]))
+def test_a_plain_request_is_what_the_writer_writes(text, times):
+    assert plain_request(text * times) == signing.write_request(text * times)
 
 
 ROOT = make_identity()

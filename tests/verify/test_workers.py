@@ -19,14 +19,16 @@ from tests.verify.conftest import lines_of
 
 @pytest.fixture(scope="module")
 def export(tmp_path_factory):
-    """Several batches, in which the last record retires the key of the first."""
+    """Several batches for each pass. The last record retires the key of the first."""
     first, rest = make_identity("rotates"), make_identity()
     signers = [first, *[rest] * 198, rotated(first)]
     records = [
-        make_evidence(who, interaction_id=f"ix_{n}", reply="x" * 40_000).record()
+        make_evidence(who, interaction_id=f"ix_{n}", reply="0123456789abcdef" * 2500).record()
         for n, who in enumerate(signers)
     ]
     records[100]["result"] += "!"
+    for record in records[50:-1]:
+        del record["provider_kel"]
     path = tmp_path_factory.mktemp("workers") / "export.jsonl"
     path.write_bytes(lines_of(*records))
     return path
