@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -95,6 +96,18 @@ def test_a_dead_worker_ends_the_run_without_a_verdict(midway, export):
     workers[0].kill()
     _, stderr = run.communicate(export.read_bytes())
     assert (run.returncode, b"a worker process died" in stderr, b"Traceback" in stderr) == (2, True, False)
+
+
+def test_a_worker_that_dies_halfway_through_its_answer_is_noticed():
+    script = Path(__file__).with_name("dying_worker.py")
+    ended = subprocess.run([sys.executable, script], capture_output=True, timeout=30)
+    assert (ended.returncode, ended.stderr[:21]) == (1, b"a worker process died")
+
+
+def test_a_fault_in_a_worker_is_raised_by_its_future():
+    code = "from anet_cli.verify.workers import Workers\nwith Workers(1) as w: w.submit(int, 'x').result()"
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=30)
+    assert ended.stderr.splitlines()[-1].startswith(b"ValueError: invalid literal")
 
 
 def test_workers_do_not_outlive_a_killed_run(midway):

@@ -32,9 +32,9 @@ class BulkCheck:
         with ExitStack() as stack:
             options: dict[str, Any] = {}
             if jobs > 1 and (size > _WORTH_WORKERS_BYTES or any(file.is_pipe for file in self.inputs.files)):
-                from .workers import process_pool
+                from .workers import Workers
 
-                options.update(executor=stack.enter_context(process_pool(jobs)), in_flight=2 * jobs + 1)
+                options.update(executor=stack.enter_context(Workers(jobs)), in_flight=2 * jobs + 1)
             if sys.stderr.isatty() and not given.quiet:
                 bar = ProgressBar(size)
                 stack.callback(bar.clear)
