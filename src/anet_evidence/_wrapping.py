@@ -2,7 +2,8 @@
 
 import binascii
 import json
-from typing import TypeAlias
+from itertools import chain
+from typing import Any, TypeAlias
 
 from . import limits
 from ._errors import Reason, VerificationError, malformed
@@ -11,6 +12,7 @@ Wire: TypeAlias = bytes | str
 """CBOR bytes, or their base64 as text or as the bytes of a text file."""
 
 TEXT_OR_BYTES = (str, bytes)
+_NESTING = {dict, list}
 _BLANK = " \t\r\n\N{ZERO WIDTH NO-BREAK SPACE}"
 _WITHOUT_SPARE_BITS = {1: b"AQgw", 2: b"AEIMQUYcgkosw048"}
 _URL_SAFE = str.maketrans("-_", "+/", " \t\r\n\f\v\N{NO-BREAK SPACE}\N{ZERO WIDTH NO-BREAK SPACE}")
@@ -70,6 +72,22 @@ def parse_json(data: bytes | str, what: str) -> object:
         value, end = _decode_json(text)
         if text[end:].strip(_BLANK):
             raise json.JSONDecodeError("Extra data", text, end)
-        return value
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise malformed(f"the {what} is not valid JSON: {error}") from None
+    except RecursionError:
+        pass
+    else:
+        if _is_shallow(value):
+            return value
+    raise VerificationError(Reason.LIMIT_EXCEEDED, f"the {what} nests deeper than {limits.JSON_DEPTH}")
+
+
+def _is_shallow(value: Any) -> bool:
+    """Python's own limit depends on the caller's stack, and is lower for pickling than for parsing."""
+    level = value.values() if type(value) is dict else value if type(value) is list else ()
+    for _ in range(limits.JSON_DEPTH):
+        if _NESTING.isdisjoint(map(type, level)):
+            return True
+        nested = (item.values() if type(item) is dict else item for item in level if type(item) in _NESTING)
+        level = [*chain.from_iterable(nested)]
+    return False

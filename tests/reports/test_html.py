@@ -160,3 +160,14 @@ def test_a_huge_result_is_cut_and_says_so(tmp_path):
     html = html_of(tmp_path, [receipt("ix", result=b"x" * 3_000_000)])
     assert "All 3,000,000 bytes were checked" in html
     assert len(html) < 1_200_000
+
+
+def test_what_was_proved_does_not_depend_on_the_order_of_copies(page, tmp_path):
+    full = receipt("ix_twice")
+    tables = []
+    for copies in [full, {"receipt": full["receipt"]}], [{"receipt": full["receipt"]}, full]:
+        html_of(tmp_path, copies)
+        page.goto((tmp_path / "out.html").as_uri())
+        expect(page.locator("tr", has_text="The result is, byte for byte").first).to_contain_text("1 of 1")
+        tables.append(page.locator("table.proved").inner_text())
+    assert tables[0] == tables[1]

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from anet_evidence import Finding, Policy, Summary, _signature, audit, cid, limits, read_receipt
-from anet_evidence._audit import gather, inputs, run
+from anet_evidence._audit import gather, inputs, run, schedule
 from anet_evidence._ed25519 import signature_holds
 from anet_evidence.signing import sign_review_attestation
 from anet_evidence.testing import NOW, flip_bit, make_evidence, make_identity, rotated
@@ -178,7 +178,7 @@ def test_verdicts_do_not_depend_on_order_batches_or_workers(seed, monkeypatch):
     random.Random(seed).shuffle(cases)
     for module in inputs, gather:
         monkeypatch.setattr(module, "PIECE_BYTES", 3000 * (seed + 1))
-    monkeypatch.setattr(run, "PIECE_BYTES", 0)
+    monkeypatch.setattr(schedule, "_WORTH_SENDING_BYTES", 1000 * seed)
     monkeypatch.setattr(gather, "_UNCOMPRESSED_BATCHES", 2)
     with ThreadPoolExecutor(3) as pool:
         found = check(*(record for record, _ in cases), executor=pool if seed % 2 else None)
@@ -191,8 +191,7 @@ def test_verdicts_do_not_depend_on_order_batches_or_workers(seed, monkeypatch):
 
 
 def test_records_without_a_history_are_checked_by_the_executor(monkeypatch):
-    for module in inputs, gather, run:
-        monkeypatch.setattr(module, "PIECE_BYTES", 3000)
+    monkeypatch.setattr(schedule, "_WORTH_SENDING_BYTES", 0)
     hub = make_identity("hub", generation=2, hub=True)
     attestation = b64(sign_review_attestation(hub, NEW.review, reviewer_tag=bytes(16), at=NOW))
     records = [numbered(OTHER, f"ix_{number}") for number in range(10)]
@@ -252,9 +251,15 @@ FORMS = {
     "compact export": json.dumps({"results": RECORDS}, separators=(",", ":")),
     "export with more members": json.dumps({"results": RECORDS, "note": {"a": [1]}}, indent="\t"),
     "export after other members": json.dumps({"note": 1, "results": RECORDS}, indent=0),
+    "export among long members": json.dumps(
+        {"é": {"results": 1}, "results": RECORDS, "n": "x" * 70_000}, indent=1
+    ),
     "array": "\n " + json.dumps(RECORDS, indent=1),
     "lines": "\n\n".join(json.dumps(record, ensure_ascii=False) for record in RECORDS),
     "jq output": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
+    "exports that each had a byte order mark": "\ufeff".join(
+        json.dumps({"results": [record]}, indent=2) + "\n" for record in RECORDS
+    ),
     "exports one after another": "".join(
         json.dumps({"results": [record]}, indent=2) + "\n" for record in RECORDS
     ),
@@ -263,7 +268,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_how_an_export_was_saved_does_not_matter(form, encoding, newline):
     found = audit([("f", FORMS[form].replace("\n", newline).encode(encoding))])
     assert [finding.reason for finding in found] == [None, "RESULT_MISMATCH", None]
@@ -276,13 +281,14 @@ def test_a_bad_row_stops_no_other():
         good[:100] + b"\n",
         b"\xff\n",
         b"7\n",
-        b"[" * 100_000 + b"\n",
         repeated,
+        b"[" * 100_000 + b"\n",
         b'{"receipt": 1}\n',
         b'{"results": []}\n',
     ]
     found = audit([("f", b"".join(row + good for row in bad))])
-    assert [finding.reason for finding in found][::2] == ["UNREADABLE"] * 5 + ["MALFORMED", "MISSING_INPUT"]
+    expected = ["UNREADABLE"] * 4 + ["LIMIT_EXCEEDED", "MALFORMED", "MISSING_INPUT"]
+    assert [finding.reason for finding in found][::2] == expected
     assert [finding.reason for finding in found][1::2] == [None] * 7
 
 
@@ -293,6 +299,10 @@ def test_a_bad_row_stops_no_other():
         FORMS["array"] + " trailing",
         FORMS["compact export"][:-1] + ', "results": [{"receipt": "oA=="}]}',
         FORMS["compact export"][:-1] + ', "receipt": "oA=="}',
+        FORMS["compact export"][:-1] + ', "\\u0072eceipt": "oA=="}',
+        FORMS["compact export"][:-1] + ', "kel": "oA=="}',
+        FORMS["compact export"][:-1] + ' "note": 1}',
+        json.dumps({"kel": "oA==", "results": RECORDS}, indent=1),
         json.dumps({"receipt": b64(OLD.receipt), "provider_kel": b64(OLD.kel), "results": RECORDS}),
         *("", " \n", "[]", '{"results": []}', '{"results": null}', "{}", "hello"),
     ],
@@ -301,6 +311,54 @@ def test_a_bad_row_stops_no_other():
 def test_a_damaged_or_empty_input_is_never_passed_over(text):
     found = audit([("good", lines_of(OLD.record())), ("f", text.encode())])
     assert found.summary.unchecked == 1
+
+
+@pytest.mark.parametrize("indent", [0, 2, "\t"])
+@pytest.mark.parametrize("before", [{}, {"count": 4}])
+@pytest.mark.parametrize("damage", ['"ix_1"', '"ix_1,', '"ix_1", "goal": "twice",', '"ix_1"}]},'])
+def test_a_damaged_record_in_an_export_stops_no_other(indent, before, damage):
+    records = [numbered(OTHER, f"ix_{number}") for number in range(4)]
+    text = json.dumps(before | {"results": records}, indent=indent).replace('"ix_1",', damage)
+    found = [(finding.source, finding.reason) for finding in audit([("f", text.encode())])]
+    if damage.endswith("}]},"):  # to any reader, the export ends there
+        assert ("f", "UNREADABLE") in found
+    else:
+        assert found == [("f#0", None), ("f#1", "UNREADABLE"), ("f#2", None), ("f#3", None)]
+
+
+def test_a_cut_off_export_does_not_hide_the_next():
+    for cut in range(20, len(FORMS["export"]) - 3, 97):
+        text = FORMS["export"][:cut] + "\n" + json.dumps({"results": [OLD.record()]}, indent=2)
+        found = {(f.reason, f.fields.get("interaction_id")) for f in audit([("f", text.encode())])}
+        assert {("UNREADABLE", None), (None, "ix_test")} <= found
+
+
+@pytest.mark.parametrize("depth", [limits.JSON_DEPTH - 1, limits.JSON_DEPTH, 600, 985, 5000])
+def test_deep_nesting_costs_only_its_row(depth):
+    bare = lines_of(without(numbered(OLD.provider, "deep"), "provider_kel"))
+    deep = bare.replace(b"{", b'{"note": ' + b"[" * depth + b"]" * depth + b", ", 1)
+    expected = None if depth < limits.JSON_DEPTH else "LIMIT_EXCEEDED"
+    found = audit([("r", deep + lines_of(OLD.record()))])
+    assert [finding.reason for finding in found] == [expected, None]
+
+
+def test_members_that_are_no_evidence_change_nothing():
+    assert reasons_of(OLD.record() | {"task_id": "JOB-7", "id": 7, "completed_day": None}) == [None]
+
+
+def test_given_histories_count_however_many_there_are(monkeypatch):
+    cases = run_of_everything()
+    bare = [without(record, "provider_kel", "reviewer_kel") for record, _ in cases]
+    kels = [
+        record.get(name)
+        for record, why in cases
+        for name in ("provider_kel", "reviewer_kel")
+        if why != "INVALID_KEL"
+    ]
+    expected = list(check(*bare, kel=list(filter(None, kels))))
+    assert {None, "KEL_FORK", "RETIRED_KEY", "UNKNOWN_AID"} <= {finding.reason for finding in expected}
+    monkeypatch.setattr(run, "_HISTORIES_SENT", 1)
+    assert list(check(*bare, kel=list(filter(None, kels)))) == expected
 
 
 def test_a_line_past_the_limit_costs_only_itself(monkeypatch):
@@ -377,7 +435,21 @@ def test_any_bytes_give_a_failure(start, rest):
 
 
 def test_records_in_memory_and_inputs_of_the_wrong_type():
-    assert [finding.source for finding in audit([("rows", [OLD.record()])])] == ["rows#0"]
+    for held in [OLD.record()], (OLD.record(),), {"results": [OLD.record()]}:
+        assert [(finding.source, finding.reason) for finding in audit([("rows", held)])] == [("rows#0", None)]
     for wrong in "results.json", ("name", io.BytesIO()), ("name", bytearray(b"{}")):
         with pytest.raises(TypeError, match="pathlib"):
             audit([wrong])
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(list(FORMS)), st.data())
+def test_no_slip_of_punctuation_hides_a_refusal(form, data):
+    text = FORMS[form]
+    for _ in range(data.draw(st.integers(1, 3))):
+        place = data.draw(
+            st.sampled_from([at for at, character in enumerate(text) if character in "{}[],\n"])
+        )
+        slip = data.draw(st.text('{}[],\n"', max_size=2))
+        text = text[:place] + slip + text[place + data.draw(st.integers(0, 1)) :]
+    assert not audit([("f", text.encode())])

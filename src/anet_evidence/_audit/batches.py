@@ -18,6 +18,7 @@ from .rows import Row
 # A history from elsewhere in the run may cure these.
 _CURABLE = {Reason.NO_KEY_HISTORY, Reason.UNKNOWN_AID, Reason.KEY_STATE_DOWNGRADE}
 _RECORDS_IN_CACHE = 256
+EVIDENCE_MEMBERS = {"receipt", "interaction_id", "entries", "kel"}  # each makes an object evidence
 
 
 class Piece(NamedTuple):
@@ -139,11 +140,11 @@ def _values(pieces: list[Piece]) -> Iterator[tuple[str, int, Any]]:
                 value: Any = parse_json(text.decode(), "row")
             except (VerificationError, UnicodeDecodeError) as fault:
                 if text.strip():
-                    yield prefix, number, VerificationError(Reason.UNREADABLE, str(fault))
+                    yield prefix, number, _unreadable(fault)
                 continue
             if type(value) is dict and "results" in value:
                 # Which of the two is the evidence would be a guess, and the other would go unchecked.
-                value = None if "receipt" in value else value["results"] or []
+                value = (value["results"] or []) if EVIDENCE_MEMBERS.isdisjoint(value) else None
             if type(value) is not list:
                 yield prefix, number, value
             elif value:
@@ -151,6 +152,13 @@ def _values(pieces: list[Piece]) -> Iterator[tuple[str, int, Any]]:
                 yield from ((inner, index, item) for index, item in enumerate(value))
             else:
                 yield prefix, number, no_records()
+
+
+def _unreadable(fault: Exception) -> VerificationError:
+    """A damaged row may be no evidence at all, so it is not called malformed evidence."""
+    if isinstance(fault, VerificationError) and fault.reason is Reason.LIMIT_EXCEEDED:
+        return fault
+    return VerificationError(Reason.UNREADABLE, str(fault))
 
 
 def no_records() -> VerificationError:

@@ -37,7 +37,7 @@ def gather(
     def job() -> Job:
         # Saving memory costs time, so it starts only once the run has proved large.
         compress = next(batches) >= _UNCOMPRESSED_BATCHES
-        return Job(partial(check_batch, pieces, terms, compress), size < PIECE_BYTES, size)
+        return Job(partial(check_batch, pieces, terms, compress), size)
 
     for item in chain.from_iterable(_read(given, progress, open_streams) for given in inputs):
         if isinstance(item, Piece):
@@ -61,7 +61,7 @@ def _read(
     name, data = given if isinstance(given, tuple) else (str(given), given)
     if isinstance(data, str | bytearray | io.IOBase):
         raise TypeError(f"give a pathlib.Path or a (name, bytes) pair, not a {type(data).__name__}")
-    if isinstance(data, list) and any(map(as_record, data)):
+    if _holds_records(data):
         data = json.dumps(data).encode()
     kind = "input"
     try:
@@ -88,6 +88,12 @@ def _read(
                         yield item if isinstance(item, Piece) else Finding.failed(item[0], kind, item[1])
     except VerificationError as fault:
         yield Finding.failed(name, kind, fault)
+
+
+def _holds_records(data: object) -> bool:
+    if isinstance(data, dict):
+        return "results" in data or as_record(data) is not None
+    return isinstance(data, list | tuple) and any(map(as_record, data))
 
 
 def _object(name: str, data: bytes) -> Piece | Other | Finding:

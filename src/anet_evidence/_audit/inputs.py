@@ -12,21 +12,15 @@ from typing import IO, Any, Literal, Protocol, runtime_checkable
 from .. import limits
 from .._errors import Reason, VerificationError
 from .._wrapping import is_cbor
-from .batches import Piece, no_records
+from .batches import Piece
+from .documents import Cutter
 
 PIECE_BYTES = 2 * 1024 * 1024
 _HEAD_BYTES = 64 * 1024
-_SYNTAX_ERRORS_PER_DOCUMENT = 100  # locating each one means counting lines from the start
 
 _LEDGER = re.compile(rb"\s*(qw|r[AQg])F")  # base64 of a map with 11 to 14 keys
-_DOCUMENT = re.compile(rb'\s*(\[|\{\s*"results"\s*:|\{([^\n]*[{\[,:])?[ \t\r]*\n)')
+_DOCUMENT = re.compile(rb'\s*(\[|\{\s*"results"\s*:|\{([^\n]*[{\[,:])?[ \t\r]*\n|\{.*\r[{ ])')
 _JSON_LINES = re.compile(rb'\s*\{|(?:.*\n)*?\{".*\}\r?$', re.MULTILINE)
-_LIST_START = re.compile(r'(\{\s*"results"\s*:\s*)?\[\s*', re.ASCII)
-_SEPARATOR = re.compile(r"\s*([,\]]?)\s*", re.ASCII)
-_SPACE = re.compile(r"\s*", re.ASCII)
-_NEXT_VALUE = re.compile(r"\n(?=[{\[])")
-_NEXT_AFTER_LIST = re.compile(r"[^,\[\s]\s*?\n(?=[{\[])")
-_scan_value = json.JSONDecoder().raw_decode
 
 Form = Literal["document", "lines", "ledger", "object"]
 Fault = tuple[str, VerificationError]
@@ -117,10 +111,9 @@ def _rest_of_line(stream: IO[bytes], limit: int) -> bytes | None:
 
 
 def cut_document(name: str, stream: IO[bytes]) -> Iterator[Piece | Fault]:
-    """Exports, arrays and indented values, one after another as `cat` or `jq` may have left them."""
     values: list[bytes] = []
     number = size = 0
-    for value in _document_values(_whole_document(stream)):
+    for value in Cutter(_whole_document(stream)).values():
         if isinstance(value, bytes):
             values.append(value)
             size += len(value)
@@ -132,7 +125,7 @@ def cut_document(name: str, stream: IO[bytes]) -> Iterator[Piece | Fault]:
     yield Piece(f"{name}#", number, values)
 
 
-def _whole_document(stream: IO[bytes]) -> str:
+def _whole_document(stream: IO[bytes]) -> bytearray:
     if stream.seekable():
         start, size = stream.tell(), stream.seek(0, io.SEEK_END)
         if size - start > limits.JSON_DOCUMENT_BYTES:
@@ -143,54 +136,7 @@ def _whole_document(stream: IO[bytes]) -> str:
         data += chunk
         if len(data) > limits.JSON_DOCUMENT_BYTES:
             raise _too_large("the JSON document", limits.JSON_DOCUMENT_BYTES)
-    # Only to find where values end. Latin-1 takes a byte a character, and cuts back into the same bytes.
-    return data.decode("latin-1")
-
-
-def _document_values(text: str) -> Iterator[bytes | VerificationError]:
-    position, errors, count = 0, 0, 0
-    while (position := _end(_SPACE, text, position)) < len(text):
-        opening = _LIST_START.match(text, position)
-        try:
-            spans = _list_spans(text, opening) if opening else [(position, _scan_value(text, position)[1])]
-            for start, position in spans:
-                if start < position:
-                    count += 1
-                    yield text[start:position].encode("latin-1")
-        except (ValueError, RecursionError) as error:
-            errors += 1
-            resume = (_NEXT_AFTER_LIST if opening else _NEXT_VALUE).search(text, position)
-            position = resume.end() if resume and errors < _SYNTAX_ERRORS_PER_DOCUMENT else len(text)
-            lost = "this value" if position < len(text) else "the rest"
-            yield VerificationError(Reason.UNREADABLE, f"not valid JSON, so {lost} was not read: {error}")
-    if not count and not errors:
-        yield no_records()
-
-
-def _list_spans(text: str, opening: re.Match[str]) -> Iterator[tuple[int, int]]:
-    """Where each item lies, and last an empty span at the end of the list or export."""
-    position = opening.end()
-    separator = "]" if text.startswith("]", position) else ","
-    position += separator == "]"
-    while separator == ",":
-        end = _scan_value(text, position)[1]
-        yield position, end
-        after = _SEPARATOR.match(text, end)
-        if not after or not after[1]:
-            raise json.JSONDecodeError("Expecting ',' or ']'", text, end)
-        separator, position = after[1], after.end()
-    if opening[1]:
-        stand_in = '{"": 0'  # makes the export's other members a value of their own
-        members, length = _scan_value(stand_in + text[position : position + _HEAD_BYTES])
-        if "results" in members or "receipt" in members:
-            raise json.JSONDecodeError("More evidence beside the results", text, position)
-        position += length - len(stand_in)
-    yield position, position
-
-
-def _end(pattern: re.Pattern[str], text: str, position: int) -> int:
-    match = pattern.match(text, position)
-    return match.end() if match else position
+    return data
 
 
 def _too_large(what: str, limit: int) -> VerificationError:

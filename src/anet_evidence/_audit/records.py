@@ -29,6 +29,7 @@ _TEXT_MEMBERS = {
 _CLAIMS = {name: name for name in ("interaction_id", "request_cid", "result_cid", "completed_at")} | {
     name + ending: name for name in ("provider", "requester") for ending in ("", "_aid")
 }
+_TASK_ID = "\0id"  # a name that no member of a user's own would have
 
 
 class Setting(NamedTuple):
@@ -53,7 +54,7 @@ def as_record(value: Any) -> dict[str, Any] | None:
     if type(value.get("metadata")) is not dict or "id" not in value:
         return None
     held = value["metadata"].get("anet.receipt")
-    return {"interaction_id": value["id"], **(held if type(held) is dict else {}), "task_id": value["id"]}
+    return {"interaction_id": value["id"], **(held if type(held) is dict else {}), _TASK_ID: value["id"]}
 
 
 def check_records(records: list[dict[str, Any]], setting: Setting) -> list["RecordCheck"]:
@@ -160,10 +161,10 @@ class RecordCheck(Proved):
                 raise _contradiction(name, record[name], receipt[place])
         if (claimed := record.get("receipt_cid")) is not None and not names_digest(claimed, self.digest):
             raise _contradiction("receipt_cid", claimed, receipt.cid)
-        if "completed_day" in record and record["completed_day"] != receipt.completed_at // DAY:
+        if record.get("completed_day") not in (None, receipt.completed_at // DAY):
             raise _contradiction("completed_day", record["completed_day"], receipt.completed_at // DAY)
-        if "task_id" in record and record["task_id"] != record.get("interaction_id"):
-            raise _contradiction("id", record["task_id"], record.get("interaction_id"))
+        if _TASK_ID in record and record[_TASK_ID] != record.get("interaction_id"):
+            raise _contradiction("id", record[_TASK_ID], record.get("interaction_id"))
         if receipt.generation == 2:
             self._open_interaction(record.get("interaction_id"), setting.policy.interaction)
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import repeat
+from itertools import islice, repeat
 from operator import contains
 from typing import TYPE_CHECKING
 
@@ -18,12 +18,13 @@ from .batches import Document, Outcome, Rows, Terms, check_again
 from .compare import Comparison, slots_of
 from .finding import Finding, Summary, Tally, summarise
 from .gather import Input, gather
-from .inputs import PIECE_BYTES
 from .others import Knowledge, Other, check_others, document
 from .schedule import Job, Scheduler
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+_HISTORIES_SENT = 2000
 
 Fetch = Callable[[set[str]], Iterable[KeyHistory | Finding]]
 
@@ -50,10 +51,12 @@ def audit(
     A `kel` that does not replay is no input, and raises VerificationError.
     """
     given = as_keyring(kel)
-    run, terms = _Run(given.copy()), Terms(policy, keep_content, pickle.dumps(given))
-    scheduler = Scheduler(executor, in_flight, progress)
+    run = _Run(given.copy())
+    # Every batch carries these. A record that needs one of the others gets it in the second pass.
+    terms = Terms(policy, keep_content, pickle.dumps(given.copy(islice(given, _HISTORIES_SENT))))
+    scheduler = Scheduler(executor, in_flight)
     with ExitStack() as open_streams:
-        for item in scheduler.results(gather(inputs, terms, progress, open_streams)):
+        for item in scheduler.results(gather(inputs, terms, progress, open_streams), progress):
             run.parts += run.absorb(item)
         if fetch:
             run.fetch_histories(fetch)
@@ -149,12 +152,11 @@ class _Run:
     def finish(self, known: Knowledge, terms: Terms, scheduler: Scheduler) -> list[Rows | Finding]:
         """Check what had to wait for the key histories."""
         findings = iter(check_others([part for part in self.parts if isinstance(part, Other)], known))
-        waiting = sum(len(part.waiting or b"") for part in self.parts if isinstance(part, Rows))
 
         def last_step(part: Rows | Other | Finding) -> Job | Rows | Finding:
             if isinstance(part, Rows) and part.waiting:
                 work = partial(check_again, part, terms, self.longest.copy(part.wanted))
-                return Job(work, is_small=waiting < PIECE_BYTES)
+                return Job(work, len(part.waiting))
             return next(findings) if isinstance(part, Other) else part
 
         finished: list[Rows | Finding] = []

@@ -7,19 +7,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
+_WORTH_SENDING_BYTES = 256 * 1024
+
 
 class Job(NamedTuple):
     work: Callable[[], Any]
-    is_small: bool  # too little to start a worker for
-    size: int = 0  # of the input that it deals with
+    size: int  # of its input, in bytes
 
 
 class Scheduler(NamedTuple):
     executor: "Executor | None"
     in_flight: int
-    progress: Callable[[int], None]
 
-    def results(self, items: Iterable[object]) -> Iterator[Any]:
+    def results(
+        self, items: Iterable[object], progress: Callable[[int], None] = lambda size: None
+    ) -> Iterator[Any]:
         """The items in their order, with the result of each Job in its place."""
         pending: deque[tuple[Future[Any] | None, object]] = deque()
 
@@ -28,13 +30,13 @@ class Scheduler(NamedTuple):
             if not isinstance(item, Job):
                 return item
             result = future.result() if future else item.work()
-            self.progress(item.size)
+            progress(item.size)
             return result
 
         try:
             for item in items:
                 future = None
-                if self.executor and isinstance(item, Job) and (pending or not item.is_small):
+                if self.executor and isinstance(item, Job) and item.size >= _WORTH_SENDING_BYTES:
                     future = self.executor.submit(item.work)
                 pending.append((future, item))
                 while pending and (len(pending) > self.in_flight or pending[0][0] is None):

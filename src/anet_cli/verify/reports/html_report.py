@@ -18,6 +18,8 @@ from .listing import listing
 from .rows import badge, facts, input_row, item_row, provider_row
 from .wording import CHECKS, KINDS, REASONS
 
+_Checks = tuple[str, tuple[str, ...], tuple[str, ...]]  # an item's kind, what was checked and what was not
+
 
 class _Survey:
     """What the top of the page says, from one pass over the findings."""
@@ -27,13 +29,20 @@ class _Survey:
         self.undated = 0
         self.whole_days = False
         self.statuses = set[Status]()
-        self.passed = Counter[tuple[str, tuple[str, ...], tuple[str, ...]]]()
+        self.passed = Counter[_Checks]()
+        by_receipt: dict[str, _Checks] = {}
         for finding in run.findings:
             self.statuses.add(finding.status)
+            if finding.reason is None:
+                kind, checked, not_checked = finding.kind, finding.checked, finding.not_checked
+                if finding.duplicate:  # the copies count as one, of which all that any proved is proved
+                    self.passed[earlier := by_receipt[finding.fields["receipt_cid"]]] -= 1
+                    checked, not_checked = (*{*earlier[1], *checked},), (*{*earlier[2], *not_checked},)
+                self.passed[kind, checked, not_checked] += 1
+                if run.summary.duplicates and kind == "receipt":
+                    by_receipt[finding.fields["receipt_cid"]] = kind, checked, not_checked
             if finding.duplicate:
                 continue
-            if finding.reason is None:
-                self.passed[finding.kind, finding.checked, finding.not_checked] += 1
             if "completed_at" in finding.fields:
                 self.dated[finding.fields["completed_at"] // MINUTE, finding.status] += 1
                 self.whole_days |= finding.fields["generation"] == 2
