@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import islice, repeat
+from itertools import repeat
 from operator import contains
 from typing import TYPE_CHECKING
 
@@ -53,7 +53,7 @@ def audit(
     given = as_keyring(kel)
     run = _Run(given.copy())
     # Every batch carries these. A record that needs one of the others gets it in the second pass.
-    terms = Terms(policy, keep_content, pickle.dumps(given.copy(islice(given, _HISTORIES_SENT))))
+    terms = Terms(policy, keep_content, pickle.dumps(given.copy(sorted(given)[:_HISTORIES_SENT])))
     scheduler = Scheduler(executor, in_flight)
     with ExitStack() as open_streams:
         for item in scheduler.results(gather(inputs, terms, progress, open_streams), progress):
