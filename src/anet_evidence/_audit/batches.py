@@ -108,7 +108,7 @@ def check_batch(pieces: list[Piece], terms: Terms, compress: bool) -> Outcome:
                 if check.fault and check.fault.reason in _CURABLE:
                     waiting[len(rows)] = check
                 rows.append(check.verdict(prefix, number))
-            elif type(value) is dict and ("entries" in value or "kel" in value):
+            elif type(value) is dict and not EVIDENCE_MEMBERS.isdisjoint(value):
                 outcome.add(rows, waiting)
                 outcome.parts.append(Document(f"{prefix}{number}", value))
                 rows, waiting = [], {}

@@ -26,10 +26,10 @@ class Cutter:
     def values(self) -> Iterator[bytes | VerificationError]:
         """Of any number of documents, one after another as `cat` or `jq` may have left them."""
         any_value = False
-        while self._next_character():
+        while opening := self._next_character():
             is_list = False
             try:
-                is_export = self._next_character() == "{" and self._enter_results()
+                is_export = opening == "{" and self._enter_results()
                 is_list = self._take("[")
                 for value in self._items() if is_list else [self._value()]:
                     any_value = True
@@ -60,6 +60,7 @@ class Cutter:
                 raise self._error("Expecting ':'")
             if name == "results" or name in EVIDENCE_MEMBERS:
                 return str(name)
+            self._skip_space()
             self._value()
             separator = ","
         if not self._take("}"):
@@ -70,7 +71,7 @@ class Cutter:
         """A damaged item is cut out as it stands, if the indentation shows where the next one starts."""
         more = not self._take("]")
         while more:
-            self._next_character()
+            self._skip_space()
             start, value = self._position, None
             try:
                 value = self._value()
@@ -102,13 +103,15 @@ class Cutter:
         return VerificationError(Reason.UNREADABLE, f"not valid JSON, so {lost} was not read: {error}")
 
     def _value(self) -> bytes:
-        self._next_character()
         start, self._position = self._position, _scan_value(self._text, self._position)[1]
         return self._text[start : self._position].encode("latin-1")
 
-    def _next_character(self) -> str:
+    def _skip_space(self) -> None:
         if space := _SPACE.match(self._text, self._position):
             self._position = space.end()
+
+    def _next_character(self) -> str:
+        self._skip_space()
         return self._text[self._position : self._position + 1]
 
     def _take(self, character: str) -> bool:

@@ -10,7 +10,7 @@ from typing import TextIO
 
 from anet_cli import __version__
 from anet_cli.terminal import counted
-from anet_evidence import Status, Summary, format_time
+from anet_evidence import Finding, Status, Summary, format_time
 
 from . import Run
 from .chart import MINUTE, chart
@@ -30,17 +30,11 @@ class _Survey:
         self.whole_days = False
         self.statuses = set[Status]()
         self.passed = Counter[_Checks]()
-        by_receipt: dict[str, _Checks] = {}
+        self._by_receipt: dict[str, _Checks] = {}
         for finding in run.findings:
             self.statuses.add(finding.status)
             if finding.reason is None:
-                kind, checked, not_checked = finding.kind, finding.checked, finding.not_checked
-                if finding.duplicate:  # the copies count as one, of which all that any proved is proved
-                    self.passed[earlier := by_receipt[finding.fields["receipt_cid"]]] -= 1
-                    checked, not_checked = (*{*earlier[1], *checked},), (*{*earlier[2], *not_checked},)
-                self.passed[kind, checked, not_checked] += 1
-                if run.summary.duplicates and kind == "receipt":
-                    by_receipt[finding.fields["receipt_cid"]] = kind, checked, not_checked
+                self._count_pass(finding, may_repeat=bool(run.summary.duplicates))
             if finding.duplicate:
                 continue
             if "completed_at" in finding.fields:
@@ -48,6 +42,16 @@ class _Survey:
                 self.whole_days |= finding.fields["generation"] == 2
             elif finding.kind == "receipt":
                 self.undated += 1
+
+    def _count_pass(self, finding: Finding, may_repeat: bool) -> None:
+        kind, checked, not_checked = finding.kind, finding.checked, finding.not_checked
+        if finding.duplicate:  # the copies count as one, of which all that any proved is proved
+            earlier = self._by_receipt[finding.fields["receipt_cid"]]
+            self.passed[earlier] -= 1
+            checked, not_checked = (*{*earlier[1], *checked},), (*{*earlier[2], *not_checked},)
+        self.passed[kind, checked, not_checked] += 1
+        if may_repeat and kind == "receipt":
+            self._by_receipt[finding.fields["receipt_cid"]] = kind, checked, not_checked
 
 
 def write_html(run: Run, out: TextIO) -> None:
