@@ -18,15 +18,15 @@ from pathlib import Path
 import aiohttp
 import msgspec
 
-from anet_cli.database import transaction
-from anet_cli.hub import payloads
+from anet_cli.common.clock import now_ms
+from anet_cli.common.database import transaction
 from anet_cli.hub.client import HubClient, Outgoing
-from anet_cli.hub.limits import Limits
-from anet_cli.hub.store.mailboxes import Mailboxes
-from anet_cli.hub.store.registry import Registry
-from anet_cli.hub.store.reviews import Reviews
-from anet_cli.hub.store.schema import open_store
-from anet_cli.hub.wire import Registration, ReviewUpload, challenge_bytes, now_ms
+from anet_cli.hub.server.limits import Limits
+from anet_cli.hub.server.store.mailboxes import Mailboxes
+from anet_cli.hub.server.store.registry import Registry
+from anet_cli.hub.server.store.reviews import Reviews
+from anet_cli.hub.server.store.schema import open_store
+from anet_cli.hub.wire import Registration, ReviewUpload, challenge_bytes, payloads
 from anet_evidence.testing import make_evidence, make_identity
 
 HUB = "from anet_cli.hub.main import main; main()"

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from .usage import missing_extra
+from .common.usage import missing_extra
 
 
 def main(argv: Sequence[str] | None = None) -> int:

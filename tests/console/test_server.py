@@ -7,7 +7,7 @@ from aiohttp import ClientSession, FormData, WSMsgType, WSServerHandshakeError
 
 from anet_cli.console import sessions
 from anet_cli.console.server import console
-from anet_cli.hub.payloads import MAX_ATTACHMENT_BYTES
+from anet_cli.hub.wire.payloads import MAX_ATTACHMENT_BYTES
 from anet_cli.node.errors import NodeError
 
 

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
+from anet_cli.common.clock import now_ms
 from anet_cli.hands.errors import HandError
-from anet_cli.hub.wire import now_ms
 from tests.hands.helpers import digest, records, tool_results, tools
 from tests.model_server import call
 from tests.network import until

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
+from anet_cli.common.clock import now_ms
 from anet_cli.hands.commands import EXAMPLES
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.events import Disabled
-from anet_cli.hub.wire import now_ms
 from tests.hands.helpers import records, tool_results, tools, website, write_hand
 from tests.model_server import Failure, Gate, call
 from tests.network import until

@@ -6,8 +6,8 @@ import aiohttp
 import pytest
 
 from anet_cli.hub.client import HubClient, Outgoing
-from anet_cli.hub.limits import Limits
-from anet_cli.hub.server import serve
+from anet_cli.hub.server.lifecycle import serve
+from anet_cli.hub.server.limits import Limits
 from anet_cli.hub.wire import challenge_bytes
 from anet_evidence.testing import NOW, make_identity
 

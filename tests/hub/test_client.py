@@ -8,8 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from anet_cli.hub import client as client_module
-from anet_cli.hub import transport
-from anet_cli.hub.client import HubClient, HubRefused, HubUnavailable, Mail, WrongWire, hub_url
+from anet_cli.hub.client import HubClient, HubRefused, HubUnavailable, Mail, WrongWire, hub_url, transport
 from anet_evidence.testing import NOW
 
 from .conftest import ALICE, BOB, letter

@@ -8,10 +8,10 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from anet_cli.database import DatabaseError
+from anet_cli.common.database import DatabaseError
 from anet_cli.hub.client import HubClient, HubRefused, HubUnavailable
 from anet_cli.hub.main import main
-from anet_cli.hub.store import schema
+from anet_cli.hub.server.store import schema
 from tests.support import program, run
 
 from .conftest import ALICE, BOB, letter

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from anet_cli.database import DatabaseError, GroupCommit, explain, migrate, open_database, transaction
+from anet_cli.common.database import DatabaseError, GroupCommit, explain, migrate, open_database, transaction
 
 FIRST = "CREATE TABLE notes (text TEXT); INSERT INTO notes VALUES ('a; b') -- a comment; with a semicolon"
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anet_cli.hub.payloads import (
+from anet_cli.hub.wire.payloads import (
     Attachment,
     ChatMsg,
     DelegateReq,

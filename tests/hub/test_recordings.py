@@ -7,8 +7,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from anet_cli.hub import payloads
 from anet_cli.hub.client import HubClient, Outgoing
+from anet_cli.hub.wire import payloads
 from anet_evidence import verify_kel
 from anet_evidence.signing import Identity
 

@@ -4,11 +4,11 @@ from contextlib import closing
 
 import pytest
 
-from anet_cli.hub.card import sign_card
-from anet_cli.hub.store import registry
-from anet_cli.hub.store.invites import Invites
-from anet_cli.hub.store.schema import open_store
+from anet_cli.hub.server.store import registry
+from anet_cli.hub.server.store.invites import Invites
+from anet_cli.hub.server.store.schema import open_store
 from anet_cli.hub.wire import MAX_KEL_BYTES
+from anet_cli.hub.wire.card import sign_card
 from anet_evidence import verify_kel
 from anet_evidence.testing import NOW, make_identity, rotated
 

@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
-from anet_cli.hub import routes, server
 from anet_cli.hub.client import HubClient, HubRefused, HubUnavailable
-from anet_cli.hub.store import mailboxes
-from anet_cli.hub.store.schema import DATABASE_NAME, open_store
+from anet_cli.hub.server import lifecycle, routes
+from anet_cli.hub.server.store import mailboxes
+from anet_cli.hub.server.store.schema import DATABASE_NAME, open_store
 from anet_evidence.testing import NOW, rotated
 
 from .conftest import ALICE, BOB, CAROL, b64, letter
@@ -178,7 +178,7 @@ async def test_a_full_disk_is_a_reason_to_retry_and_loses_nothing(hub, monkeypat
         db.execute("PRAGMA max_page_count = 1")  # stays at the present size
         return db
 
-    monkeypatch.setattr(server, "open_store", nearly_full)
+    monkeypatch.setattr(lifecycle, "open_store", nearly_full)
     await hub.restart()
     await hub.client.send(letter())
     with pytest.raises(HubUnavailable, match="503"):

@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from anet_cli.hub.server import serve
+from anet_cli.hub.server.lifecycle import serve
 from tests.network import network  # noqa: F401
 from tests.node.offline import Post
 

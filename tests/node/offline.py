@@ -2,9 +2,9 @@
 
 from itertools import count
 
-from anet_cli.hub import payloads
-from anet_cli.hub.payloads import ChatMsg, DelegateReq, ResultResp
-from anet_cli.hub.wire import Mail, now_ms
+from anet_cli.common.clock import now_ms
+from anet_cli.hub.wire import Mail, payloads
+from anet_cli.hub.wire.payloads import ChatMsg, DelegateReq, ResultResp
 from anet_cli.node import incoming, outgoing
 from anet_cli.node.core import Core, new_id
 from anet_cli.node.home import DataDir

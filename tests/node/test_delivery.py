@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from anet_cli.hub.client import HubClient, Outgoing
-from anet_cli.hub.server import serve
+from anet_cli.hub.server.lifecycle import serve
 from anet_cli.node import mailbox, sender
 from anet_cli.node.errors import NodeError
 from anet_evidence import Message, cid

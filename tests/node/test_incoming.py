@@ -5,9 +5,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from anet_cli.hub import payloads
-from anet_cli.hub.payloads import Attachment, ChatMsg, PayloadError, ResultResp
-from anet_cli.hub.wire import MAX_KEL_BYTES, now_ms
+from anet_cli.common.clock import now_ms
+from anet_cli.hub.wire import MAX_KEL_BYTES, payloads
+from anet_cli.hub.wire.payloads import Attachment, ChatMsg, PayloadError, ResultResp
 from anet_cli.node import core
 from anet_cli.node.errors import NodeError
 from anet_cli.node.incoming import DECLINED, NeedsHistory, receive

@@ -6,9 +6,8 @@ import shutil
 
 import pytest
 
-from anet_cli.hub import payloads
-from anet_cli.hub.payloads import ChatMsg, DelegateReq
-from anet_cli.hub.wire import Mail
+from anet_cli.hub.wire import Mail, payloads
+from anet_cli.hub.wire.payloads import ChatMsg, DelegateReq
 from anet_cli.node import incoming, ledger, machine, views
 from anet_cli.node.store import Listing
 from anet_cli.node.text import trimmed

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anet_cli.terminal import printable
+from anet_cli.common.terminal import printable
 from anet_cli.verify.reports import Run
 from anet_cli.verify.reports.junit import write_junit
 from anet_evidence import Finding, Keyring, Policy, Reason, Summary

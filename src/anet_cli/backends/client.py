@@ -18,7 +18,7 @@ from yarl import URL
 
 from anet_cli import __version__
 from anet_cli.backends.base import BackendError, read_output
-from anet_cli.hub.transport import proxy_for
+from anet_cli.common.http import proxy_for
 
 ATTEMPTS = 3
 _LONGEST_RETRY_AFTER = 120  # seconds; a server that asks for more is not retried

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperArgument, TyperGroup
 
+from ..common.terminal import printable
 from ..node.errors import NodeError, Refused
-from ..terminal import printable
 from . import shared
 from .parsing import HELP_FLAGS, UsageError, arrange, convert_without_pydantic
 

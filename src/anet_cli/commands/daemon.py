@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from ..common.terminal import printable
 from ..node import home
 from ..node.client import Client
 from ..node.errors import NodeError
-from ..terminal import printable
 from . import layout
 from .shared import Answer, call, complete_identity, directory, invocation, say, show
 

@@ -5,13 +5,13 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..hub.server import serve
+from ..common.terminal import counted
+from ..hub.server.lifecycle import serve
 from ..node.config import Config
 from ..node.daemon import running
 from ..node.errors import NodeError
 from ..node.home import DataDir
 from ..node.node import Node
-from ..terminal import counted
 from ..verify.main import verify_record
 from . import layout
 from .shared import Answer

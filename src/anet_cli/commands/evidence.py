@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from ..common.terminal import counted
 from ..node.home import write_private
-from ..terminal import counted
 from . import layout
 from .shared import Answer, Interaction, call, complete_interaction, go_json, invocation, print_json, show
 

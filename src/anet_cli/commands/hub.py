@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..terminal import counted
+from ..common.terminal import counted
 from . import daemon, layout
 from .shared import Answer, boolean, call, read_text, show, with_waiting
 

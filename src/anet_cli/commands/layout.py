@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-from ..terminal import printable
+from ..common.terminal import printable
 
 _GAP = "  "
 _NARROWEST_COLUMN = 16

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..terminal import printable
+from ..common.terminal import printable
 from .shared import directory
 
 _PORT = 39810

@@ -14,7 +14,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup, TyperOption
 
-from ..usage import BOOLEANS
+from ..common.usage import BOOLEANS
 
 HELP_FLAGS = ["--help", "-h"]
 _FLAG = re.compile(r"(--?[A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL | re.ASCII)

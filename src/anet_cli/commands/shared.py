@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
+from ..common.terminal import printable
 from ..node import home
 from ..node.client import Client
 from ..node.errors import NodeError
-from ..terminal import printable
 from . import layout
 from .parsing import boolean
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..terminal import counted
+from ..common.terminal import counted
 from . import layout
 from .shared import Answer, call, suggest, unsent
 

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 
-from ..terminal import printable
+from ..common.terminal import printable
 from ..verify.arguments import parse
 from ..verify.main import main, verify_record
 

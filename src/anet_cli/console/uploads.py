@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aiohttp import BodyPartReader, MultipartReader, web
 
-from ..hub.payloads import MAX_ATTACHMENT_BYTES
+from ..hub.wire.payloads import MAX_ATTACHMENT_BYTES
 from ..node.errors import NodeError
 from ..node.files import MESSAGE_BYTES, check_count
 from ..node.views import Json

@@ -5,11 +5,11 @@ import secrets
 from collections.abc import Callable
 from contextlib import suppress
 
+from anet_cli.common.clock import now_ms
 from anet_cli.hands.errors import HandError, Refused
 from anet_cli.hands.events import Approval, Decision
 from anet_cli.hands.store import Progress, digest, labelled
 from anet_cli.hands.taint import Tainted
-from anet_cli.hub.wire import now_ms
 from anet_cli.node.feed import Change
 from anet_cli.node.node import Node
 

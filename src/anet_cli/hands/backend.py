@@ -6,11 +6,11 @@ import json
 from anet_cli.backends.base import BackendError, Conversation, Reply
 from anet_cli.backends.openai import chat_messages
 from anet_cli.backends.settings import Settings
+from anet_cli.common.clock import now_ms
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.runs import MAX_RUNS_AT_ONCE
 from anet_cli.hands.service import Hands
 from anet_cli.hands.store import digest
-from anet_cli.hub.wire import now_ms
 
 # A request for approval lapses in time for the hand to tell the peer so.
 _SHARE_FOR_APPROVAL = 0.8

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, Literal, TextIO, TypeVar
 
 from yarl import URL
 
+from anet_cli.common.http import proxy_for
 from anet_cli.hands.config import McpServerConfig
 from anet_cli.hands.errors import ToolError
 from anet_cli.hands.grants import matches
 from anet_cli.hands.package import mcp_name
 from anet_cli.hands.taint import Sink
 from anet_cli.hands.tools import OPERATIONS, RunContext, Tool
-from anet_cli.hub.transport import proxy_for
 
 if TYPE_CHECKING:
     import mcp

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from anet_cli.backends.base import DONE_MARKER
+from anet_cli.common.clock import now_ms
 from anet_cli.hands import FILE_NAME
 from anet_cli.hands.config import Config
 from anet_cli.hands.errors import HandError
@@ -19,7 +20,6 @@ from anet_cli.hands.runs import DEFAULT_GOAL, Runs
 from anet_cli.hands.schedule import next_run, utc
 from anet_cli.hands.store import HandRow, HandStore, Progress, State, Values
 from anet_cli.hands.taint import Sink, Tainted
-from anet_cli.hub.wire import now_ms
 from anet_cli.node.core import new_id
 from anet_cli.node.node import Node
 from anet_cli.node.text import mended

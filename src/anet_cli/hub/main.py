@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from anet_cli import __version__
-from anet_cli.hub.limits import Limits
-from anet_cli.usage import BOOLEANS, missing_extra
+from anet_cli.common.usage import BOOLEANS, missing_extra
+from anet_cli.hub.server.limits import Limits
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = _parse(argv)
-        from anet_cli.hub.operate import run
+        from anet_cli.hub.server.operate import run
 
         status = run(arguments)
         sys.stdout.flush()

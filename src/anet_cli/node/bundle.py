@@ -7,7 +7,7 @@ from pathlib import Path
 from anet_evidence import KeyHistory, read_ledger_record
 
 from .. import __version__
-from ..hub.wire import now_ms
+from ..common.clock import now_ms
 from . import views
 from .errors import NodeError
 from .text import base64_text

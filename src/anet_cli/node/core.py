@@ -7,7 +7,8 @@ from typing import NamedTuple
 from anet_evidence import Attachment, KeyHistory, VerificationError, cid, read_receipt, read_review
 from anet_evidence.signing import Identity, sign_receipt, sign_review, write_request, write_transcript
 
-from ..hub.wire import MAX_KEL_BYTES, now_ms
+from ..common.clock import now_ms
+from ..hub.wire import MAX_KEL_BYTES
 from . import machine
 from .comparison import spoken
 from .config import load_config

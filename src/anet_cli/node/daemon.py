@@ -13,7 +13,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from logging.handlers import RotatingFileHandler
 from typing import BinaryIO
 
-from ..database import explain
+from ..common.database import explain
 from . import control
 from .errors import NodeError
 from .home import DataDir

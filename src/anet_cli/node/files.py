@@ -12,8 +12,8 @@ from typing_extensions import TypedDict  # pydantic cannot read typing's own bef
 
 from anet_evidence import Attachment, cid
 
-from ..hub.payloads import MAX_ATTACHMENT_BYTES
-from ..terminal import printable
+from ..common.terminal import printable
+from ..hub.wire.payloads import MAX_ATTACHMENT_BYTES
 from .errors import NodeError
 from .home import write_private
 from .text import mended

@@ -14,10 +14,9 @@ from anet_evidence import (
     verify_review,
 )
 
-from ..hub import payloads
-from ..hub.limits import MAX_ID_BYTES
-from ..hub.payloads import ChatMsg, DelegateReq, PayloadError, ResultResp, Seal
-from ..hub.wire import Mail, now_ms
+from ..common.clock import now_ms
+from ..hub.wire import MAX_ID_BYTES, Mail, payloads
+from ..hub.wire.payloads import ChatMsg, DelegateReq, PayloadError, ResultResp, Seal
 from . import machine
 from .comparison import differences
 from .core import Core

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from anet_evidence import LedgerRecord, Policy, VerificationError, read_ledger_record, verify_ledger
 from anet_evidence.signing import Identity, sign_ledger_record
 
-from ..hub.wire import now_ms
+from ..common.clock import now_ms
 from .errors import NodeError
 from .store import Store
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
+from ..common.clock import now_ms
 from ..hub.client import HubClient, HubRefused
-from ..hub.wire import now_ms
 from .config import Config
 from .core import Core
 from .errors import NodeError

@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager, suppress
 from time import monotonic
 
 from ..hub.client import HubClient, HubRefused
-from ..hub.payloads import PayloadError
 from ..hub.wire import Mail
+from ..hub.wire.payloads import PayloadError
 from . import incoming
 from .core import Core
 from .model import Interaction

@@ -10,7 +10,7 @@ from aiohttp import web
 from pydantic import ValidationError, validate_call
 
 from .. import __version__
-from ..database import explain
+from ..common.database import explain
 from ..hub.client import HubClient, HubError
 from . import capabilities
 from .config import describe

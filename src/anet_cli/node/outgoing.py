@@ -4,9 +4,10 @@ from contextlib import suppress
 
 from anet_evidence.signing import sign_request
 
-from ..hub import payloads, wire
+from ..hub import wire
 from ..hub.client import HubClient, HubRefused
-from ..hub.payloads import ChatMsg, DelegateReq, Payload, ResultResp, Seal
+from ..hub.wire import payloads
+from ..hub.wire.payloads import ChatMsg, DelegateReq, Payload, ResultResp, Seal
 from . import machine
 from .core import Core
 from .model import Interaction, Outgoing

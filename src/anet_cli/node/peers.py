@@ -4,8 +4,8 @@ from functools import lru_cache
 
 from anet_evidence import KeyHistory, verify_kel
 
-from ..hub.payloads import Payload, PayloadError, Seal
 from ..hub.wire import MAX_KEL_BYTES
+from ..hub.wire.payloads import Payload, PayloadError, Seal
 from .store import Store
 
 # A peer sends the same history with every message.

@@ -9,7 +9,7 @@ from pydantic import Field
 from anet_evidence import read_review
 from anet_evidence.signing import sign_review
 
-from ..hub.wire import now_ms
+from ..common.clock import now_ms
 from . import bundle, machine, views
 from .core import new_id
 from .errors import NodeError

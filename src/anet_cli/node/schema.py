@@ -1,6 +1,6 @@
 """The tables of node.db. Never edit a released step: add one, and it runs at the next start."""
 
-from ..database import Migration
+from ..common.database import Migration
 
 MIGRATIONS: list[Migration] = [
     """

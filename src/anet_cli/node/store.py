@@ -12,7 +12,7 @@ from typing import Any
 
 from anet_evidence import Attachment
 
-from .. import database
+from ..common import database
 from .errors import NodeError
 from .model import Evidence, Interaction, Message, Outgoing, OutgoingKind, Side
 from .schema import MIGRATIONS

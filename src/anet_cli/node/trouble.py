@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 
-from ..database import explain
+from ..common.database import explain
 from ..hub.client import HubError
 
 log = logging.getLogger(__name__)

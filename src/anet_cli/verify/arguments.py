@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from anet_cli import __version__
-from anet_cli.terminal import printable
+from anet_cli.common.terminal import printable
 from anet_evidence import Policy, parse_cid
 
 _USAGE = """\

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from anet_cli.terminal import counted
+from anet_cli.common.terminal import counted
 from anet_evidence import Audit, Finding, Policy, Status, Summary, format_time
 
 _NOT_CHECKED = {

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterable
 
-from anet_cli.terminal import printable
+from anet_cli.common.terminal import printable
 
 _IN_ASCII = {"✓": "OK", "✗": "FAIL", "—": "-", "·": "*"}
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import ConfigDict, ValidationError, validate_call
 
+from anet_cli.common.terminal import printable
 from anet_cli.hands.config import Capabilities
 from anet_cli.hands.errors import Refused, ToolError
 from anet_cli.hands.grants import granted
 from anet_cli.hands.tools import RunContext
 from anet_cli.node.config import describe
-from anet_cli.terminal import printable
 
 logger = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from pydantic import BaseModel, Field
 from yarl import URL
 
 from anet_cli.backends.base import BackendError, read_output
+from anet_cli.common.http import proxy_for
+from anet_cli.common.terminal import printable
 from anet_cli.hands.config import TelegramConfig
-from anet_cli.hub.transport import proxy_for
-from anet_cli.terminal import printable
 
 logger = logging.getLogger(__name__)
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from anet_cli.common.terminal import printable
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.events import Approval, Event, Run
 from anet_cli.hands.service import Hands
 from anet_cli.hands.taint import Sink
 from anet_cli.hands.telegram.markup import fits, render
 from anet_cli.hands.telegram.outbox import Outbox
-from anet_cli.terminal import printable
 from anet_evidence import format_time
 
 COMMANDS = {

@@ -9,7 +9,7 @@ from string import Template
 from typing import TextIO
 
 from anet_cli import __version__
-from anet_cli.terminal import counted
+from anet_cli.common.terminal import counted
 from anet_evidence import Finding, Status, Summary, format_time
 
 from . import Run

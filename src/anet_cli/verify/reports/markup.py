@@ -2,7 +2,7 @@
 
 from html import escape
 
-from anet_cli.terminal import printable
+from anet_cli.common.terminal import printable
 
 
 def text(value: object) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from anet_cli.terminal import counted
+from anet_cli.common.terminal import counted
 from anet_evidence import (
     Finding,
     Keyring,

@@ -1,9 +1,7 @@
 """One HTTP exchange with a hub that may be away, slow, of another wire, or no hub at all."""
 
 import asyncio
-import ipaddress
 import re
-import urllib.request
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
@@ -12,8 +10,9 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from anet_cli.common.http import proxy_for
+from anet_cli.common.terminal import printable
 from anet_cli.hub.wire import EXTENSIONS, EXTENSIONS_HEADER, WIRE, WIRE_HEADER, read_json
-from anet_cli.terminal import printable
 
 T = TypeVar("T")
 
@@ -191,12 +190,3 @@ class Transport:
 
 def _quote(text: str) -> str:
     return printable(text[:400])
-
-
-def proxy_for(url: URL) -> str | None:
-    """The environment's proxy. aiohttp's `trust_env` would also proxy loopback, and read ~/.netrc."""
-    host = url.host or ""
-    with suppress(ValueError):
-        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
-            return None
-    return None if urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(url.scheme)

@@ -14,9 +14,9 @@ import msgspec
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
-from anet_cli.database import explain
+from anet_cli.common.database import explain
 from anet_cli.hub import wire
-from anet_cli.hub.limits import MAX_BODY_BYTES, RateLimit, Refusal
+from anet_cli.hub.server.limits import MAX_BODY_BYTES, RateLimit, Refusal
 
 T = TypeVar("T")
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]

@@ -9,13 +9,13 @@ import sys
 from argparse import Namespace
 from contextlib import closing, suppress
 
-from anet_cli.database import DatabaseError, explain, transaction
-from anet_cli.hub.limits import Limits
-from anet_cli.hub.server import StartError, serve
-from anet_cli.hub.store.invites import Invites
-from anet_cli.hub.store.schema import DATABASE_NAME, open_store
-from anet_cli.hub.wire import now_ms
-from anet_cli.terminal import printable
+from anet_cli.common.clock import now_ms
+from anet_cli.common.database import DatabaseError, explain, transaction
+from anet_cli.common.terminal import printable
+from anet_cli.hub.server.lifecycle import StartError, serve
+from anet_cli.hub.server.limits import Limits
+from anet_cli.hub.server.store.invites import Invites
+from anet_cli.hub.server.store.schema import DATABASE_NAME, open_store
 from anet_evidence import format_time
 
 _DAY_MS = 86_400_000

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from anet_cli.hub.limits import MAX_CAPS, MAX_QUERY_BYTES, Refusal, require_short
-from anet_cli.hub.store.schema import SMALL_BYTES, value_of
+from anet_cli.hub.server.limits import MAX_CAPS, MAX_QUERY_BYTES, Refusal, require_short
+from anet_cli.hub.server.store.schema import SMALL_BYTES, value_of
 from anet_cli.hub.wire import Agent
 
 QUIET_AFTER_MS = 3_600_000

@@ -6,8 +6,8 @@ import secrets
 import sqlite3
 from typing import NamedTuple
 
-from anet_cli.hub.limits import Refusal
-from anet_cli.hub.store.schema import value_of
+from anet_cli.hub.server.limits import Refusal
+from anet_cli.hub.server.store.schema import value_of
 
 _HINT = "ask the hub's operator for an invite and pass it to `anet hub-register` with --token"
 _SELECT = """

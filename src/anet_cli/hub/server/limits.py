@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 MAX_BODY_BYTES = 1 << 20
 MAX_REVIEW_BODY_BYTES = 32 << 20
-MAX_ID_BYTES = 1024  # a sender's AID or an interaction id
 MAX_NAME_BYTES = 1024
 MAX_CAPS = 256
 MAX_CAP_BYTES = 256

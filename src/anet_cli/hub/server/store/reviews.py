@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import msgspec
 
-from anet_cli.hub.limits import Refusal
-from anet_cli.hub.store.directory import Directory
-from anet_cli.hub.store.registry import Registry
-from anet_cli.hub.store.schema import SMALL_BYTES, value_of
+from anet_cli.hub.server.limits import Refusal
+from anet_cli.hub.server.store.directory import Directory
+from anet_cli.hub.server.store.registry import Registry
+from anet_cli.hub.server.store.schema import SMALL_BYTES, value_of
 from anet_cli.hub.wire import ReviewUpload
 from anet_evidence import (
     Policy,

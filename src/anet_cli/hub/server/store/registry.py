@@ -5,13 +5,13 @@ from functools import lru_cache
 
 from msgspec import UNSET
 
-from anet_cli.hub import limits
-from anet_cli.hub.card import verify_card
-from anet_cli.hub.limits import Refusal, require_short
-from anet_cli.hub.store.directory import Directory, not_registered
-from anet_cli.hub.store.invites import Invites
-from anet_cli.hub.store.schema import SMALL_BYTES, value_of
+from anet_cli.hub.server import limits
+from anet_cli.hub.server.limits import Refusal, require_short
+from anet_cli.hub.server.store.directory import Directory, not_registered
+from anet_cli.hub.server.store.invites import Invites
+from anet_cli.hub.server.store.schema import SMALL_BYTES, value_of
 from anet_cli.hub.wire import MAX_KEL_BYTES, Agent, Challenge, Profile, Registration, challenge_bytes
+from anet_cli.hub.wire.card import verify_card
 from anet_evidence import Envelope, KeyHistory, VerificationError, format_time, verify_kel, verify_signature
 
 _CHALLENGE_WINDOW_MS = 300_000

@@ -10,9 +10,9 @@ from urllib.parse import quote, urlencode
 import msgspec
 from msgspec import Struct
 
+from anet_cli.common.clock import now_ms
 from anet_cli.hub import wire
-from anet_cli.hub.card import sign_card
-from anet_cli.hub.transport import (
+from anet_cli.hub.client.transport import (
     AnswerTooLarge,
     HubError,
     HubRefused,
@@ -24,6 +24,7 @@ from anet_cli.hub.transport import (
     refusal,
 )
 from anet_cli.hub.wire import Agent, Mail, Outgoing
+from anet_cli.hub.wire.card import sign_card
 from anet_evidence.signing import Identity
 
 __all__ = [
@@ -86,7 +87,7 @@ class _Departure(Struct, kw_only=True, omit_defaults=True):
 class HubClient:
     """Create it inside the event loop, and close it. Calls raise HubRefused or HubUnavailable."""
 
-    def __init__(self, url: str, *, timeout: float = 20, clock: Callable[[], int] = wire.now_ms) -> None:
+    def __init__(self, url: str, *, timeout: float = 20, clock: Callable[[], int] = now_ms) -> None:
         """Raises ValueError if `url` is no hub URL. `timeout` is the seconds allowed without progress."""
         self._transport = Transport(url, timeout)
         self.url = self._transport.url

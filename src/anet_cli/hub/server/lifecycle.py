@@ -12,10 +12,10 @@ from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
-from anet_cli.hub.limits import Limits
-from anet_cli.hub.routes import Hub
-from anet_cli.hub.store.schema import create_folder, open_store
-from anet_cli.hub.wire import now_ms
+from anet_cli.common.clock import now_ms
+from anet_cli.hub.server.limits import Limits
+from anet_cli.hub.server.routes import Hub
+from anet_cli.hub.server.store.schema import create_folder, open_store
 
 _DEFAULT_LIMITS = Limits()
 

@@ -10,15 +10,15 @@ from typing import Any, TypeVar
 from aiohttp import web
 
 from anet_cli import __version__
-from anet_cli.database import GroupCommit
+from anet_cli.common.database import GroupCommit
 from anet_cli.hub import wire
-from anet_cli.hub.gate import Gate, Handler, answer, answer_bytes, json_array, parse, source_of
-from anet_cli.hub.limits import MAX_BODY_BYTES, MAX_REVIEW_BODY_BYTES, Limits, Refusal
-from anet_cli.hub.store.directory import Directory, not_registered
-from anet_cli.hub.store.mailboxes import Mailboxes
-from anet_cli.hub.store.registry import Registry
-from anet_cli.hub.store.reviews import Reviews
-from anet_cli.hub.store.schema import hub_identity
+from anet_cli.hub.server.gate import Gate, Handler, answer, answer_bytes, json_array, parse, source_of
+from anet_cli.hub.server.limits import MAX_BODY_BYTES, MAX_REVIEW_BODY_BYTES, Limits, Refusal
+from anet_cli.hub.server.store.directory import Directory, not_registered
+from anet_cli.hub.server.store.mailboxes import Mailboxes
+from anet_cli.hub.server.store.registry import Registry
+from anet_cli.hub.server.store.reviews import Reviews
+from anet_cli.hub.server.store.schema import hub_identity
 
 B = TypeVar("B")
 T = TypeVar("T")

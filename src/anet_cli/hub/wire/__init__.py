@@ -1,6 +1,5 @@
 """The JSON bodies of hub wire 1, as the client writes them and the server reads them, and back."""
 
-import time
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -18,14 +17,11 @@ EXTENSIONS = "1"
 MAX_PAYLOAD_BYTES = 160 << 20
 # Over 350 rotations. Every event costs a signature check, and any stranger can send a history.
 MAX_KEL_BYTES = 128 << 10
+MAX_ID_BYTES = 1024  # a sender's AID or an interaction id
 MAX_BATCH_MESSAGES = 256
 MAX_WAIT_MS = 50_000
 
 Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def challenge_bytes(action: str, aid: str, ts: int) -> bytes:

@@ -4,7 +4,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from anet_cli.database import DatabaseError, Migration, open_database
+from anet_cli.common.database import DatabaseError, Migration, open_database
 from anet_evidence import VerificationError
 from anet_evidence.signing import Identity
 

@@ -10,7 +10,7 @@ _EXTRAS = {"mcp": "mcp", "aiolimiter": "hands", "cronsim": "hands", "wasmtime": 
 def missing_extra(error: ModuleNotFoundError) -> str:
     """How to install what could not be imported. A missing module of our own is raised again."""
     package = (error.name or "").partition(".")[0]
-    if package == __package__:
+    if package == "anet_cli":
         raise error
     extra = _EXTRAS.get(package, "node")
     return (

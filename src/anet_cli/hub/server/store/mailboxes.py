@@ -8,17 +8,16 @@ from typing import Any
 
 import msgspec
 
-from anet_cli.hub.limits import (
-    MAX_ID_BYTES,
+from anet_cli.hub.server.limits import (
     MAX_POLL_BYTES,
     MAX_POLL_MESSAGES,
     Limits,
     Refusal,
     require_short,
 )
-from anet_cli.hub.store.directory import QUIET_AFTER_MS
-from anet_cli.hub.store.schema import SMALL_BYTES, value_of
-from anet_cli.hub.wire import MAX_PAYLOAD_BYTES, Mail, Outgoing
+from anet_cli.hub.server.store.directory import QUIET_AFTER_MS
+from anet_cli.hub.server.store.schema import SMALL_BYTES, value_of
+from anet_cli.hub.wire import MAX_ID_BYTES, MAX_PAYLOAD_BYTES, Mail, Outgoing
 
 _PART_BYTES = 3 << 17  # a multiple of three, so that parts join up in base64
 _DEFAULT_POLL_MESSAGES = 100
