@@ -84,7 +84,7 @@ async def test_a_request_survives_a_restart_and_covers_one_call(start_hands, mod
 async def test_a_request_that_lapsed_while_the_daemon_was_down_is_denied(start_hands, model, monkeypatch):
     hands = await start_hands(hands=GUARDED)
     await held(hands, model)
-    monkeypatch.setattr("anet_cli.hands.approvals.now_ms", lambda: now_ms() + 301_000)
+    monkeypatch.setattr("anet_cli.hands.run.approvals.now_ms", lambda: now_ms() + 301_000)
     hands = await start_hands()
     await until(lambda: hands.status("a")["last_outcome"])
     assert "timed_out" in tool_results(model)[0]

@@ -5,8 +5,8 @@ import pytest
 
 from anet_cli.hands.config import load_config
 from anet_cli.hands.errors import HandError
-from anet_cli.hands.package import parse_package
-from anet_cli.hands.schedule import next_run, utc
+from anet_cli.hands.package.reader import parse_package
+from anet_cli.hands.package.schedule import next_run, utc
 from tests.support import ROOT
 
 DOCUMENTED = """

@@ -38,7 +38,7 @@ async def test_a_change_that_was_not_saved_is_not_reported_as_made(start_hands, 
 
 
 async def test_a_run_that_could_not_be_closed_is_signed_once_there_is_room(start_hands, model, monkeypatch):
-    monkeypatch.setattr("anet_cli.hands.runs.RETRY_SECONDS", 0.01)
+    monkeypatch.setattr("anet_cli.hands.run.runs.RETRY_SECONDS", 0.01)
     hands = await start_hands('[approval]\nrequire_approval = ["file_write"]', {"a": tools("file_write")})
     model.script(call("file_write", path="out", content=""))
     run = asyncio.create_task(hands.run("a"))

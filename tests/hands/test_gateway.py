@@ -7,9 +7,9 @@ import aiohttp
 import openai
 import pytest
 
+from anet_cli.hands.channels.gateway import server
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.extension import HandsExtension
-from anet_cli.hands.gateway import server
 from anet_evidence import Policy, read_transcript, verify_receipt
 from anet_evidence.signing import Identity
 from tests.hands.helpers import records, tools

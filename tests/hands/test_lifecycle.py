@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from anet_cli.common.clock import now_ms
-from anet_cli.hands.commands import EXAMPLES
+from anet_cli.hands import EXAMPLES
 from anet_cli.hands.errors import HandError
-from anet_cli.hands.events import Disabled
+from anet_cli.hands.run.events import Disabled
 from tests.hands.helpers import records, tool_results, tools, website, write_hand
 from tests.model_server import Failure, Gate, call
 from tests.network import until
@@ -19,7 +19,7 @@ DAY = 86_400_000
 
 @pytest.fixture(autouse=True)
 def quick_clock_checks(monkeypatch):
-    monkeypatch.setattr("anet_cli.hands.service.CLOCK_CHECK_SECONDS", 0.01)
+    monkeypatch.setattr("anet_cli.hands.run.service.CLOCK_CHECK_SECONDS", 0.01)
 
 
 async def fire(hands, name):
@@ -88,10 +88,10 @@ async def test_missed_runs_collapse_into_one(start_hands, model):
 
 
 async def test_a_clock_that_was_years_ahead_does_not_stall_the_schedule(start_hands, monkeypatch):
-    monkeypatch.setattr("anet_cli.hands.service.now_ms", lambda: now_ms() + 2000 * DAY)
+    monkeypatch.setattr("anet_cli.hands.run.service.now_ms", lambda: now_ms() + 2000 * DAY)
     hands = await start_hands(hands={"a": YEARLY})
     assert (await fire(hands, "a")).ok and hands.store.hands()["a"].next_run > now_ms() + 2000 * DAY
-    monkeypatch.setattr("anet_cli.hands.service.now_ms", now_ms)
+    monkeypatch.setattr("anet_cli.hands.run.service.now_ms", now_ms)
     await until(lambda: hands.store.hands()["a"].next_run < now_ms() + 367 * DAY)
 
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from anet_cli.hands.commands import EXAMPLES
+from anet_cli.hands import EXAMPLES
 from anet_cli.hands.errors import HandError
-from anet_cli.hands.package import parse_package, read_folder
+from anet_cli.hands.package.reader import parse_package, read_folder
 from tests.hands.helpers import tool_results, tools, write_hand
 from tests.model_server import call
 

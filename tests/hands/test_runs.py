@@ -5,9 +5,9 @@ import pytest
 
 from anet_cli.backends.base import Conversation, Turn
 from anet_cli.backends.settings import Settings
-from anet_cli.hands.backend import HandBackend
+from anet_cli.hands.channels.peers import HandBackend
 from anet_cli.hands.errors import HandError
-from anet_cli.hands.models import complexity
+from anet_cli.hands.run.models import complexity
 from anet_cli.node.errors import NodeError
 from anet_evidence import Policy, verify_ledger, verify_receipt
 from tests.hands.helpers import digest, llm_config, records, tool_results, tools
@@ -156,7 +156,7 @@ async def test_nothing_is_done_that_the_store_cannot_record(start_hands, model):
 
 
 async def test_runs_at_once_and_runs_kept_are_bounded(start_hands, model, monkeypatch):
-    monkeypatch.setattr("anet_cli.hands.store.RUNS_KEPT", 3)
+    monkeypatch.setattr("anet_cli.hands.run.store.RUNS_KEPT", 3)
     hands = await start_hands(hands={"a": ""})
     results = await asyncio.gather(*(hands.run("a", ask(str(n))) for n in range(17)), return_exceptions=True)
     assert [run.reply.text for run in results[:16]] == [f"echo: {n}" for n in range(16)]

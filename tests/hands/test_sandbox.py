@@ -12,10 +12,10 @@ from aiohttp import web
 
 from anet_cli.hands.config import WasmConfig
 from anet_cli.hands.errors import HandError, Refused, ToolError
-from anet_cli.hands.sandbox.signature import sign_file
-from anet_cli.hands.sandbox.tool import load_tools
-from anet_cli.hands.taint import Guard, Label
-from anet_cli.hands.tools import RunContext
+from anet_cli.hands.guards.taint import Guard, Label
+from anet_cli.hands.tools.context import RunContext
+from anet_cli.hands.tools.wasm.signature import sign_file
+from anet_cli.hands.tools.wasm.tool import load_tools
 from anet_evidence import Envelope, cid, verify_signature
 from anet_evidence.signing import Identity
 from tests.hands.wasm_modules import (

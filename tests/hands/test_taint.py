@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from anet_cli.hands.taint import Guard, Label, Sink
-from anet_cli.hands.tools import RunContext
+from anet_cli.hands.guards.taint import Guard, Label, Sink
+from anet_cli.hands.tools.context import RunContext
 from tests.hands.helpers import mcp_config, tool_results, tools, website
 from tests.model_server import call
 from tests.network import until

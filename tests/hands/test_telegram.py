@@ -7,10 +7,10 @@ import tenacity
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from anet_cli.hands.channels.telegram import api, markup, outbox
 from anet_cli.hands.errors import HandError
-from anet_cli.hands.events import Disabled
-from anet_cli.hands.taint import Tainted
-from anet_cli.hands.telegram import api, markup, outbox
+from anet_cli.hands.guards.taint import Tainted
+from anet_cli.hands.run.events import Disabled
 from tests.hands.bot_api import USER, BotApi, Failure, Violation, parse_markdown
 from tests.hands.helpers import records, tool_results, tools
 from tests.model_server import Failure as ModelFailure

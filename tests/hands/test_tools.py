@@ -8,12 +8,12 @@ from urllib.parse import urlencode
 import psutil
 import pytest
 
-from anet_cli.hands.builtin import web_fetch
 from anet_cli.hands.errors import HandError, Refused, ToolError
-from anet_cli.hands.fetch import fetch, is_public
-from anet_cli.hands.grants import matches
-from anet_cli.hands.taint import Guard
-from anet_cli.hands.tools import RunContext
+from anet_cli.hands.guards.rules import matches
+from anet_cli.hands.guards.taint import Guard
+from anet_cli.hands.tools.builtin import web_fetch
+from anet_cli.hands.tools.context import RunContext
+from anet_cli.hands.tools.fetch import fetch, is_public
 from tests.hands.helpers import mcp_config, tool_results, tools, website, write_hand
 from tests.model_server import call
 

@@ -2,7 +2,7 @@
 
 import json
 
-from anet_cli.hands.sandbox.signature import sign_file
+from anet_cli.hands.tools.wasm.signature import sign_file
 
 BUMP = """
     (local.set $at (global.get $free))

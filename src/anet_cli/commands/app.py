@@ -57,7 +57,7 @@ SECTIONS = {
         "capability": ".capability:app",
         "console": ".console:console",
         "mcp": ".mcp:mcp",
-        **({"hand": "..hands.commands:app"} if find_spec("anet_cli.hands") else {}),
+        **({"hand": ".hand:app"} if find_spec("anet_cli.hands") else {}),
     },
     "About": {"demo": ".demo:demo", "help": ".guide:help_", "version": ".guide:version"},
 }

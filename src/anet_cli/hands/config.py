@@ -21,10 +21,10 @@ from pydantic import (
 
 from anet_cli.backends.settings import Aid, Trimmed
 from anet_cli.hands import FILE_NAME
-from anet_cli.hands.documents import parse_toml, read_text, validate
+from anet_cli.hands.documents import Name, parse_toml, read_text, validate
 from anet_cli.hands.errors import HandError
-from anet_cli.hands.schedule import Schedule, Timezone
-from anet_cli.hands.taint import Label, Sink
+from anet_cli.hands.guards.taint import Label, Sink
+from anet_cli.hands.package.schedule import Schedule, Timezone
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -45,7 +45,6 @@ def _base_url(url: str) -> str:
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 Grant = Annotated[Trimmed, AfterValidator(_one_star)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
 
 

@@ -3,15 +3,16 @@
 import tomllib
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from anet_cli.hands.errors import HandError
 from anet_cli.node.config import describe
 
 MAX_DOCUMENT_BYTES = 1 << 20
 
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 Model = TypeVar("Model", bound=BaseModel)
 
 

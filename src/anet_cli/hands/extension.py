@@ -11,7 +11,7 @@ from anet_cli.hands.errors import HandError
 from anet_cli.node.node import Node
 
 if TYPE_CHECKING:
-    from anet_cli.hands.service import Hands
+    from anet_cli.hands.run.service import Hands
 
 
 class HandsExtension:
@@ -29,25 +29,25 @@ class HandsExtension:
     def backend(self, settings: Settings) -> Backend:
         if self.hands is None:
             raise BackendError(NEEDS_EXTRA)
-        from anet_cli.hands.backend import HandBackend
+        from anet_cli.hands.channels.peers import HandBackend
 
         return HandBackend(self.hands, settings)
 
 
 async def _start(node: Node, stack: AsyncExitStack) -> "Hands":
+    from anet_cli.hands.channels.control import add_commands
     from anet_cli.hands.config import load_config
-    from anet_cli.hands.control import add_commands
-    from anet_cli.hands.service import Hands
+    from anet_cli.hands.run.service import Hands
 
     hands = Hands(node, load_config(node.directory.path))
     stack.push_async_callback(hands.runs.close)
     add_commands(hands)
     if hands.config.channels.telegram:
-        from anet_cli.hands.telegram import bot
+        from anet_cli.hands.channels.telegram import bot
 
         await stack.enter_async_context(bot.running(hands))
     if hands.config.server.api_key:
-        from anet_cli.hands.gateway import server
+        from anet_cli.hands.channels.gateway import server
 
         await stack.enter_async_context(server.running(hands))
     hands.begin()

@@ -1,0 +1,1 @@
+"""What a hand may do: rules on tools, and labels on data."""

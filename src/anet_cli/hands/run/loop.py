@@ -1,0 +1,184 @@
+"""One run: ask the model, make the calls it wants, and ask again, within bounds.
+
+A step is saved as begun before it acts and is recorded in the ledger when it ends, so even a crash
+leaves no call out of the evidence, and none is made twice.
+"""
+
+import json
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from anet_cli.backends.base import BackendError
+from anet_cli.backends.client import Completion
+from anet_cli.hands.config import Config
+from anet_cli.hands.errors import HandError, Refused, ToolError
+from anet_cli.hands.guards.rules import granted, matches
+from anet_cli.hands.guards.taint import Tainted
+from anet_cli.hands.package.reader import Package
+from anet_cli.hands.run.approvals import Approvals
+from anet_cli.hands.run.models import Models
+from anet_cli.hands.run.store import HandStore, Progress, digest
+from anet_cli.hands.tools.context import RunContext, Tool
+from anet_cli.hands.tools.mcp import names_of
+from anet_cli.node.node import Node
+from anet_cli.node.text import mended
+
+MAX_CALLS_PER_TURN = 32
+MAX_RESULT_CHARACTERS = 50_000
+
+log = logging.getLogger(__name__)
+
+
+def record_step(
+    node: Node, run: Progress, kind: str, name: str, input_cid: str, output: str, outcome: str
+) -> None:
+    payload = {"hand": run.hand, "interaction_id": run.id, "name": name, "outcome": outcome}
+    node.ledger.append(f"anet.hand.{kind}", payload | {"input_cid": input_cid, "output_cid": digest(output)})
+
+
+@dataclass
+class Loop:
+    node: Node
+    store: HandStore
+    config: Config
+    models: Models
+    approvals: Approvals
+    package: Package
+    tools: dict[str, Tool]
+    context: RunContext
+    run: Progress
+
+    async def answer(self) -> str:
+        """The model's final words. Raises HandError when there are none."""
+        run = self.run
+        while True:
+            while run.calls:
+                await self._call_tool(*run.calls[0])
+            completion = await self._ask_model()
+            if completion.finish_reason in ("length", "content_filter"):
+                raise HandError(f"the model's answer was cut off ({completion.finish_reason})")
+            if not run.calls:
+                if not completion.text:
+                    raise HandError("the model gave an empty answer")
+                return mended(completion.text)
+            if run.turns >= self.package.max_iterations:
+                raise HandError(f"no answer after {run.turns} model calls")
+            if len(run.calls) > MAX_CALLS_PER_TURN:
+                raise HandError(f"the model asked for more than {MAX_CALLS_PER_TURN} tool calls at once")
+
+    async def _ask_model(self) -> Completion:
+        run, package = self.run, self.package
+        tools = [
+            {
+                "type": "function",
+                "function": {"name": name, "description": tool.description, "parameters": tool.parameters},
+            }
+            for name, tool in self.tools.items()
+        ]
+        failures = []
+        for provider, model in self.models.route(package, run.score):
+            await self._begin("model_call", f"{provider}/{model}", json.dumps(run.messages))
+            try:
+                completion = await self.models.clients[provider].chat(
+                    model,
+                    run.messages,
+                    tools=tools,
+                    temperature=package.temperature,
+                    max_tokens=package.max_tokens,
+                )
+            except BackendError as error:
+                failures.append(f"{provider}/{model}: {error}")
+                self._end(str(error), "error")
+                continue
+            run.messages.append({**completion.message, "role": "assistant"})
+            run.calls = [list(call) for call in completion.tool_calls]
+            run.turns += 1
+            run.prompt_tokens += completion.prompt_tokens
+            run.completion_tokens += completion.completion_tokens
+            self._end(json.dumps(run.messages[-1]), "ok")
+            return completion
+        raise HandError("; ".join(failures))
+
+    async def _call_tool(self, call_id: str, name: str, written: str) -> None:
+        run, context = self.run, self.context
+        tool = self.tools.get(name)
+        # The ledger holds names in the clear, and a name that the model made up could say anything.
+        step = ["tool_call", name if tool else "", mended(written)]
+        try:
+            if tool is None:
+                raise ToolError(f"there is no such tool; you have: {', '.join(self.tools)}")
+            arguments = _parse_arguments(written)
+            # What a person approves and the ledger digests is exactly what the tool gets.
+            step[2] = json.dumps(arguments, ensure_ascii=False)
+            await self._pass_guardrails(tool, step[2])
+            await self._begin(*step)
+            labels = frozenset(
+                label
+                for pattern, label in self.config.taint.tools.items()
+                if any(matches(pattern, alias) for alias in names_of(tool))
+            )
+            try:
+                output, outcome = await _invoke(tool, arguments, context), "ok"
+            finally:
+                context.labels |= labels
+        except ToolError as error:
+            output, outcome = f"error: {error}", "refused" if isinstance(error, Refused) else "error"
+        output = context.guard.mask(context.absorb(Tainted(mended(output))))
+        if len(output) > MAX_RESULT_CHARACTERS:
+            output = f"{output[:MAX_RESULT_CHARACTERS]}\n[cut off here; there were {len(output)} characters]"
+        run.messages.append({"role": "tool", "tool_call_id": call_id, "content": output})
+        run.calls, run.approval, run.begun = run.calls[1:], "", [*step[:2], digest(step[2])]
+        self._end(output, outcome)
+
+    async def _pass_guardrails(self, tool: Tool, arguments: str) -> None:
+        run, keys = self.run, {*names_of(tool), *tool.operations}
+        rule = self.package.rule(keys)
+        if rule == "deny":
+            raise Refused("this hand's guardrails forbid the call")
+        held = any(granted(self.config.approval.require_approval, key) for key in keys)
+        if not run.approval and (held or rule == "require_approval"):
+            with self.node.store.transaction():
+                approval = self.approvals.request(run, tool.name, Tainted(arguments, self.context.labels))
+                run.approval = approval.id
+                self._save()
+            await self.node.store.durable()
+        if run.approval and (decision := (await self.approvals.wait(run.approval)).decision) != "approved":
+            raise Refused(f"the call needs the owner's approval, and the request was {decision}")
+
+    async def _begin(self, kind: str, name: str, text: str) -> None:
+        self.run.begun = [kind, name, digest(text)]
+        self._save()
+        await self.node.store.durable()
+
+    def _end(self, output: str, outcome: str) -> None:
+        (kind, name, input_cid), self.run.begun = self.run.begun, []
+        with self.node.store.transaction():
+            record_step(self.node, self.run, kind, name, input_cid, output, outcome)
+            self._save()
+
+    def _save(self) -> None:
+        self.run.labels = sorted(self.context.labels)
+        self.store.save(self.run)
+
+
+def _parse_arguments(written: str) -> dict[str, Any]:
+    try:
+        arguments = json.loads(written or "{}")
+        json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, RecursionError):
+        arguments = None
+    if not isinstance(arguments, dict):
+        raise ToolError("the arguments must be a JSON object")
+    return arguments
+
+
+async def _invoke(tool: Tool, arguments: dict[str, Any], context: RunContext) -> str:
+    try:
+        return await tool.call(arguments, context)
+    except ToolError:
+        raise
+    except Exception as error:
+        # Only the type: the message may quote labelled data.
+        log.error("the tool %s of %s failed with %s", tool.name, context.hand, type(error).__name__)
+        raise ToolError(f"the tool failed: {error}") from None
