@@ -4,7 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from anet_cli.common.database import DatabaseError, GroupCommit, explain, migrate, open_database, transaction
+from anet_cli.common.commits import GroupCommit
+from anet_cli.common.database import DatabaseError, explain, migrate, open_database, transaction
 
 FIRST = "CREATE TABLE notes (text TEXT); INSERT INTO notes VALUES ('a; b') -- a comment; with a semicolon"
 
@@ -82,37 +83,59 @@ def test_an_inner_transaction_is_undone_alone(db, path):
     assert committed(path) == [("kept",)]
 
 
+async def write(commits, text, then=None, **options):
+    with commits.write(**options) as db:
+        note(db, text, then)
+    await commits.durable()
+    return text
+
+
 async def test_a_group_shares_one_commit_and_a_failure_stays_its_own(db, path):
-    statements, commits = [], GroupCommit(db)
+    statements, undone = [], []
+    commits = GroupCommit(db, on_undo=lambda: undone.append(True))
     db.set_trace_callback(statements.append)
-    writes = [lambda: note(db, "a"), lambda: note(db, "b", KeyError()), lambda: note(db, "c")]
-    futures = [commits.run(write) for write in writes]
-    futures.append(commits.run(lambda: 1 / 0, checks_first=True))
-    commits.run(lambda: note(db, "abandoned")).cancel()
-    a, b, c, d = await asyncio.gather(*futures, return_exceptions=True)
-    assert (a, type(b), c, type(d)) == ("a", KeyError, "c", ZeroDivisionError)
-    assert committed(path) == [("a",), ("c",), ("abandoned",)]
+    with commits.write():
+        note(db, "nobody waits")
+    writes = write(commits, "a"), write(commits, "b", KeyError()), write(commits, "c")
+    a, b, c = await asyncio.gather(*writes, return_exceptions=True)
+    assert (a, type(b), c, undone) == ("a", KeyError, "c", [True])
+    assert committed(path) == [("nobody waits",), ("a",), ("c",)]
     assert statements.count("COMMIT") == 1
+
+
+async def test_callbacks_run_once_and_only_after_a_commit(db, path):
+    commits, seen = GroupCommit(db), []
+
+    def look():
+        seen.append(committed(path))
+
+    with pytest.raises(KeyError), commits.write(checks_first=True):
+        commits.after_commit(lambda: seen.append("undone"))
+        note(db, "undone", KeyError())
+    for text in "ab":
+        with commits.write():
+            note(db, text)
+            commits.after_commit(look)
+    await commits.durable()
+    assert seen == [[("a",), ("b",)]]
 
 
 async def test_half_a_write_without_a_savepoint_fails_its_group(db, path):
     commits = GroupCommit(db)
-    futures = (
-        commits.run(lambda: note(db, "a")),
-        commits.run(lambda: note(db, "b", KeyError()), checks_first=True),
-    )
-    assert [type(each) for each in await asyncio.gather(*futures, return_exceptions=True)] == [KeyError] * 2
+    writes = write(commits, "a"), write(commits, "b", KeyError(), checks_first=True)
+    outcomes = await asyncio.gather(*writes, return_exceptions=True)
+    assert [type(each) for each in outcomes] == [sqlite3.OperationalError, KeyError]
     assert committed(path) == []
 
 
 async def test_a_full_disk_never_reports_a_lost_write_as_done(db, path):
     db.execute("PRAGMA max_page_count = 10")
     commits = GroupCommit(db)
-    futures = [commits.run(lambda text=text: note(db, text)) for text in ("a", "b" * 100_000, "c")]
-    outcomes = await asyncio.gather(*futures, return_exceptions=True)
+    writes = [write(commits, text) for text in ("a", "b" * 100_000, "c")]
+    outcomes = await asyncio.gather(*writes, return_exceptions=True)
     assert explain(outcomes[1]) == "database or disk is full: free some disk space"
     assert committed(path) == [(each,) for each in outcomes if isinstance(each, str)]
-    assert await commits.run(lambda: note(db, "later")) == "later"
+    assert await write(commits, "later") == "later"
 
 
 def test_an_old_sqlite_is_named(tmp_path, monkeypatch):

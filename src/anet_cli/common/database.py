@@ -1,21 +1,15 @@
-"""SQLite for the hub and the node: durable commits, numbered migrations and group commit."""
+"""SQLite for the hub and the node: durable commits and numbered migrations."""
 
-import asyncio
 import errno
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
-
-T = TypeVar("T")
 
 # SQL statements, or a function for what SQL cannot say. Step N takes a schema from version N to N + 1.
 Migration = str | Callable[[sqlite3.Connection], None]
 
-_QUIET_TURNS = 3
-_FULL_GROUP = 128
 _NEXT_STEPS = {
     "ENOSPC": "free some disk space",
     "EROFS": "make it and its folder writable",
@@ -116,63 +110,3 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
             for statement in ("ROLLBACK TO block", "RELEASE block") if nested else ("ROLLBACK",):
                 connection.execute(statement)
         raise
-
-
-class GroupCommit:
-    """Lets the writes that arrive together share one transaction, and so one flush to disk.
-
-    A group runs without yielding to the event loop, so no reader sees what is not yet durable.
-    """
-
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-        self._waiting: list[tuple[Callable[[], Any], bool, asyncio.Future[Any]]] = []
-
-    def run(self, write: Callable[[], T], *, checks_first: bool = False) -> asyncio.Future[T]:
-        """Resolves to what `write` returned once that is on disk. If `write` raises, it alone is undone.
-
-        Cancelling the future does not withdraw the write. `checks_first` saves the savepoint for a write
-        that raises only before it changes anything; should it fail later, its whole group fails.
-        """
-        loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._gather, 0, 0)
-        future: asyncio.Future[T] = loop.create_future()
-        self._waiting.append((write, checks_first, future))
-        return future
-
-    def _gather(self, size: int, quiet_turns: int) -> None:
-        """Give requests that have already arrived the few turns of the loop that they need to join."""
-        quiet_turns = quiet_turns + 1 if size == len(self._waiting) else 0
-        if quiet_turns < _QUIET_TURNS and len(self._waiting) < _FULL_GROUP:
-            asyncio.get_running_loop().call_soon(self._gather, len(self._waiting), quiet_turns)
-        else:
-            self._commit()
-
-    def _commit(self) -> None:
-        group, self._waiting = self._waiting, []
-        try:
-            with transaction(self._connection):
-                outcomes = [self._attempt(write, checks_first) for write, checks_first, _ in group]
-        except Exception as error:
-            outcomes = [(None, error)] * len(group)
-        for (_, _, future), (value, failure) in zip(group, outcomes, strict=True):
-            if future.cancelled():
-                continue
-            if failure:
-                future.set_exception(failure)
-            else:
-                future.set_result(value)
-
-    def _attempt(self, write: Callable[[], Any], checks_first: bool) -> tuple[Any, Exception | None]:
-        changes = self._connection.total_changes
-        try:
-            if checks_first:
-                return write(), None
-            with transaction(self._connection):
-                return write(), None
-        except Exception as error:
-            half_done = checks_first and self._connection.total_changes != changes
-            if half_done or not self._connection.in_transaction:
-                raise
-            return None, error

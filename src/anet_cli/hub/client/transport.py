@@ -12,6 +12,7 @@ from yarl import URL
 
 from anet_cli.common.http import proxy_for
 from anet_cli.common.terminal import printable
+from anet_cli.common.urls import http_url
 from anet_cli.hub.wire import EXTENSIONS, EXTENSIONS_HEADER, WIRE, WIRE_HEADER, read_json
 
 T = TypeVar("T")
@@ -62,12 +63,12 @@ class _Failure(msgspec.Struct):
 
 def hub_url(text: str) -> str:
     """The base URL that a user meant. Raises ValueError."""
-    text = text.strip().rstrip("/")
-    with suppress(ValueError):
-        url = URL(text)
-        if url.scheme in ("http", "https") and url.host and not re.search(r"[\s?#]", text):
-            return text
-    raise ValueError(f"{text!r} is not a hub URL: write it like https://hub.example or http://127.0.0.1:8088")
+    try:
+        return http_url(text, allow_password=True).rstrip("/")
+    except ValueError as error:
+        raise ValueError(
+            f"this is not a hub URL: it {error}, like https://hub.example or http://127.0.0.1:8088"
+        ) from None
 
 
 def refusal(text: str, status: int) -> HubError:

@@ -48,7 +48,7 @@ async def serve(
         stack.enter_context(_only_hub_in(data_dir))  # first, or a migration could run under another hub
         db = stack.enter_context(closing(open_store(data_dir)))
         db.execute("PRAGMA cache_size = -32768")  # KiB
-        hub = Hub(db, limits, clock)
+        hub = stack.enter_context(closing(Hub(db, limits, clock)))
         server = web.Server(
             hub.handle,
             access_log=None,

@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from aiohttp import web
 
 from anet_cli import __version__
-from anet_cli.common.database import GroupCommit
+from anet_cli.common.commits import GroupCommit
 from anet_cli.hub import wire
 from anet_cli.hub.server.gate import Gate, Handler, answer, answer_bytes, json_array, parse, source_of
 from anet_cli.hub.server.limits import MAX_BODY_BYTES, MAX_REVIEW_BODY_BYTES, Limits, Refusal
@@ -95,6 +95,10 @@ class Hub:
     def end_long_polls(self) -> None:
         self._polls.close()
 
+    def close(self) -> None:
+        """Commit what callers who have gone away left behind."""
+        self._commits.commit()
+
     def _route(self, request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
         # A table, because aiohttp's router and middlewares would add a fifth to the cost of a send.
         path = request.rel_url.raw_path
@@ -121,11 +125,18 @@ class Hub:
             return write(parse(body, shape), now)
 
         try:
-            return await self._commits.run(partial(self._gate.metered, request, run))
-        except Refusal:
+            with self._commits.write():
+                outcome = self._gate.metered(request, run)
+        finally:
             if not isinstance(body, bytes):
                 body.close()  # the rate may have refused it unread
-            raise
+        await self._commits.durable()
+        return outcome
+
+    async def _stream(self, request: web.BaseRequest, pieces: Iterable[bytes]) -> web.StreamResponse:
+        """Answer with rows that have just been selected, once no crash can undo them."""
+        await self._commits.durable()
+        return await self._gate.stream(request, pieces)
 
     async def _health(self, _: web.BaseRequest) -> web.Response:
         return answer({"status": "ok", "version": __version__, "commit": "unknown", "built_at": "unknown"})
@@ -177,12 +188,12 @@ class Hub:
     async def _search(self, request: web.BaseRequest) -> web.StreamResponse:
         search = partial(self._directory.search, request.query.get("q", ""), request.query.get("cap"))
         found = self._gate.metered(request, search)
-        return await self._gate.stream(request, json_array(b'{"agents":', found))
+        return await self._stream(request, json_array(b'{"agents":', found))
 
     async def _agent(self, request: web.BaseRequest) -> web.StreamResponse:
         aid = _aid_in(request)
         opening = b'{"agent":%b,"reviews":' % self._directory.entry(aid, self._clock())
-        return await self._gate.stream(request, json_array(opening, self._reviews.about(aid)))
+        return await self._stream(request, json_array(opening, self._reviews.about(aid)))
 
     async def _kel(self, request: web.BaseRequest) -> web.Response:
         aid = _aid_in(request)
@@ -192,6 +203,7 @@ class Hub:
         if kel is None:
             raise not_registered(aid)
         source = "registered" if self._registry.is_registered(aid) else "departed"
+        await self._commits.durable()  # a node takes this answer as proof that its rotation is published
         return answer({"aid": aid, "kel": kel, "source": source})
 
     async def _card(self, request: web.BaseRequest) -> web.Response:
@@ -205,17 +217,15 @@ class Hub:
 
     def _queue(self, message: wire.Outgoing, source: str, now: int) -> dict[str, Any]:
         queued = self._mailboxes.send(message, source, now)
-        # The poll resumes after the commit, and sees nothing if that fails.
         self._polls.wake(message.to_aid, mail=True)
         return queued
 
     async def _send(self, request: web.BaseRequest) -> web.Response:
         source, body = source_of(request), await self._gate.body(request, _MAX_SEND_BODY_BYTES)
-
-        def queue() -> dict[str, Any]:
-            return self._queue(parse(body, wire.Outgoing), source, self._clock())
-
-        return answer(await self._commits.run(queue, checks_first=True))
+        with self._commits.write(checks_first=True):
+            queued = self._queue(parse(body, wire.Outgoing), source, self._clock())
+        await self._commits.durable()
+        return answer(queued)
 
     async def _send_batch(self, request: web.BaseRequest) -> web.Response:
         source = source_of(request)
@@ -248,7 +258,7 @@ class Hub:
         seconds = min(poll.wait_ms, wire.MAX_WAIT_MS) / 1000
         if not waiting and seconds > 0 and await self._polls.wait(poll.aid, seconds):
             waiting = self._mailboxes.waiting(poll.aid, poll.limit)
-        return await self._gate.stream(request, self._mailboxes.as_json(waiting))
+        return await self._stream(request, self._mailboxes.as_json(waiting))
 
     async def _ack(self, request: web.BaseRequest) -> web.Response:
         def acknowledge(body: wire.Ack, now: int) -> int:
