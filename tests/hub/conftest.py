@@ -1,6 +1,10 @@
 import base64
 import itertools
-from contextlib import AsyncExitStack
+import json
+import re
+import subprocess
+from contextlib import AsyncExitStack, closing, contextmanager
+from http.client import HTTPConnection
 
 import aiohttp
 import pytest
@@ -8,8 +12,9 @@ import pytest
 from anet_cli.hub.client import HubClient, Outgoing
 from anet_cli.hub.server.lifecycle import serve
 from anet_cli.hub.server.limits import Limits
-from anet_cli.hub.wire import challenge_bytes
+from anet_cli.hub.wire import challenge_bytes, payloads
 from anet_evidence.testing import NOW, make_identity
+from tests.support import program
 
 ALICE, BOB, CAROL = map(make_identity, ("alice", "bob", "carol"))
 HOUR = 3_600_000
@@ -21,6 +26,35 @@ def b64(data):
 
 def letter(to=BOB, payload=b"hello", kind="message", interaction_id="ix_1"):
     return Outgoing(to.aid, ALICE.aid, kind, interaction_id, payload)
+
+
+def result_of(made):
+    payload = payloads.encode(payloads.ResultResp("done", made.result, made.receipt, made.kel))
+    return Outgoing(made.requester.aid, made.provider.aid, "result", made.interaction_id, payload)
+
+
+async def upload_review(client, made):
+    await client.upload_review(
+        receipt=made.receipt, review=made.review, request=made.request, result=made.result
+    )
+
+
+@contextmanager
+def hub_process(folder, *flags):
+    command = [program("anet-hub"), "--addr", "127.0.0.1:0", "--data", folder, *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            line = process.stdout.readline() or process.stderr.read()
+            assert re.fullmatch(r"anet-hub listening on http://127\.0\.0\.1:[1-9]\d*\n", line), line
+            yield process, line.split()[-1]
+        finally:
+            process.kill()
+
+
+def page(url, path):
+    with closing(HTTPConnection(url.removeprefix("http://"))) as connection:
+        connection.request("GET", path)
+        return json.load(connection.getresponse())
 
 
 class RunningHub:

@@ -4,7 +4,6 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import closing, contextmanager
 
 import pytest
 
@@ -12,20 +11,10 @@ from anet_cli.common.database import DatabaseError
 from anet_cli.hub.client import HubClient, HubRefused, HubUnavailable
 from anet_cli.hub.main import main
 from anet_cli.hub.server.store import schema
-from tests.support import program, run
+from anet_cli.hub.server.store.folder import DATABASE_NAME, open_store
+from tests.support import run
 
-from .conftest import ALICE, BOB, letter
-
-
-@contextmanager
-def process_of_hub(folder):
-    command = [program("anet-hub"), "--addr", "127.0.0.1:0", "--data", folder]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            line = process.stdout.readline()
-            yield process, re.fullmatch(r"anet-hub listening on (http://127\.0\.0\.1:[1-9]\d*)\n", line)[1]
-        finally:
-            process.kill()
+from .conftest import ALICE, BOB, hub_process, letter
 
 
 async def test_every_answered_send_survives_kill_9_and_ctrl_c_is_clean(tmp_path):
@@ -38,12 +27,12 @@ async def test_every_answered_send_survives_kill_9_and_ctrl_c_is_clean(tmp_path)
             if len(answered) == 200:
                 process.kill()
 
-    with process_of_hub(tmp_path) as (process, url):
+    with hub_process(tmp_path) as (process, url):
         async with HubClient(url) as client:
             await client.register(BOB, name="", caps=None, card_seq=1)
             ends = await asyncio.gather(*map(keep_sending, "abcdefgh"), return_exceptions=True)
     assert {type(end) for end in ends} == {HubUnavailable}
-    with process_of_hub(tmp_path) as (process, url):
+    with hub_process(tmp_path) as (process, url):
         async with HubClient(url) as client:
             stored = [mail.interaction_id for mail in await client.poll(BOB, limit=1000)]
         second = run("anet-hub", "--addr", "127.0.0.1:0", "--data", tmp_path)
@@ -85,11 +74,11 @@ def test_what_stops_a_start_is_named(tmp_path, capsys):
     assert not (tmp_path / "a").exists()
     (tmp_path / "file").touch()
     assert "choose another with --data" in error("file")
-    with closing(schema.open_store(tmp_path / "a")) as db:
+    with open_store(tmp_path / "a") as db:
+        assert "there is no invite 9" in error("a", "--invite-revoke", "9")
         db.execute("UPDATE settings SET value = x'00'")
-    assert "there is no invite 9" in error("a", "--invite-revoke", "9")
     assert "identity is damaged" in error("a")
-    (tmp_path / "a" / schema.DATABASE_NAME).write_text("damaged" * 100)
+    (tmp_path / "a" / DATABASE_NAME).write_text("damaged" * 100)
     assert "restore it from a backup" in error("a")
 
 

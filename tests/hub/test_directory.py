@@ -5,7 +5,7 @@ import pytest
 from anet_cli.hub.client import HubRefused
 from anet_evidence.testing import NOW, flip_bit, make_evidence, make_identity, rotated
 
-from .conftest import ALICE, BOB, CAROL, HOUR, letter
+from .conftest import ALICE, BOB, CAROL, HOUR, result_of, upload_review
 
 
 @pytest.fixture
@@ -20,9 +20,7 @@ async def hub(hub):
 
 async def review(hub, made=None, **changes):
     made = (made or make_evidence(BOB, requester=CAROL))._replace(**changes)
-    await hub.client.upload_review(
-        receipt=made.receipt, review=made.review, request=made.request, result=made.result
-    )
+    await upload_review(hub.client, made)
 
 
 async def test_text_search_is_literal_and_ignores_only_ascii_case(hub):
@@ -176,10 +174,10 @@ async def test_leaving_sheds_no_reviews(hub):
 
 
 async def test_a_retired_keys_receipt_counts_only_if_the_hub_relayed_it_in_time(hub):
-    await hub.client.send(letter(CAROL, kind="result", interaction_id="honest"))
+    await hub.client.send(result_of(make_evidence(BOB, requester=CAROL, interaction_id="honest")))
     hub.now += 2 * HOUR
     await hub.register(rotated(BOB, NOW + HOUR))
-    await hub.client.send(letter(CAROL, kind="result", interaction_id="late"))
+    await hub.client.send(result_of(make_evidence(BOB, requester=CAROL, interaction_id="late")))
     await review(hub, make_evidence(BOB, requester=CAROL, interaction_id="honest"))
     for backdated in ("late", "never relayed"):
         with pytest.raises(HubRefused, match="RETIRED_KEY"):

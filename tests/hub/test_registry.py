@@ -1,12 +1,11 @@
 import asyncio
 import json
-from contextlib import closing
 
 import pytest
 
 from anet_cli.hub.server.store import registry
+from anet_cli.hub.server.store.folder import open_store
 from anet_cli.hub.server.store.invites import Invites
-from anet_cli.hub.server.store.schema import open_store
 from anet_cli.hub.wire import MAX_KEL_BYTES
 from anet_cli.hub.wire.card import sign_card
 from anet_evidence import verify_kel
@@ -144,7 +143,7 @@ async def test_the_hub_keeps_its_identity(hub):
 
 @pytest.fixture
 def invites(hub):
-    with closing(open_store(hub.folder)) as db:
+    with open_store(hub.folder) as db:
         yield Invites(db)
 
 

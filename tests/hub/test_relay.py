@@ -1,14 +1,14 @@
 import asyncio
 import random
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 
 from anet_cli.hub.client import HubClient, HubRefused, HubUnavailable
 from anet_cli.hub.server import lifecycle, routes
 from anet_cli.hub.server.store import mailboxes
-from anet_cli.hub.server.store.schema import DATABASE_NAME, open_store
+from anet_cli.hub.server.store.folder import DATABASE_NAME, open_store
 from anet_evidence.testing import NOW, rotated
 
 from .conftest import ALICE, BOB, CAROL, b64, letter
@@ -115,11 +115,6 @@ async def test_a_payload_past_the_limit_is_refused_for_good(hub, monkeypatch):
     assert (fits, type(too_large), too_large.status) == (None, HubRefused, 413)
 
 
-async def test_completed_tasks_are_distinct_results(hub):
-    await hub.client.send_all([letter(kind="result", interaction_id=name) for name in "abab"] + [letter()])
-    assert (await hub.get("/stats"))[1]["tasks_completed"] == 2
-
-
 async def test_a_long_poll_ends_with_its_own_mail(hub, long_poll):
     await hub.send(ALICE)
     await hub.send(BOB)
@@ -173,10 +168,11 @@ async def test_the_rate_is_per_address_counts_bytes_and_resets(hub):
 
 
 async def test_a_full_disk_is_a_reason_to_retry_and_loses_nothing(hub, monkeypatch, caplog):
-    def nearly_full(folder):
-        db = open_store(folder)
-        db.execute("PRAGMA max_page_count = 1")  # stays at the present size
-        return db
+    @contextmanager
+    def nearly_full(folder, **options):
+        with open_store(folder, **options) as db:
+            db.execute("PRAGMA max_page_count = 1")  # stays at the present size
+            yield db
 
     monkeypatch.setattr(lifecycle, "open_store", nearly_full)
     await hub.restart()

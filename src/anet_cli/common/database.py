@@ -4,7 +4,7 @@ import errno
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 # SQL statements, or a function for what SQL cannot say. Step N takes a schema from version N to N + 1.
@@ -18,8 +18,8 @@ _NEXT_STEPS = {
     "SQLITE_BUSY": "another program is holding it; close that and try again",
     "SQLITE_READONLY": "make it and its folder writable",
     "SQLITE_CANTOPEN": "make it and its folder writable",
-    "SQLITE_CORRUPT": "restore it from a backup, or move it away to start empty",
-    "SQLITE_NOTADB": "restore it from a backup, or move it away to start empty",
+    "SQLITE_CORRUPT": "restore it from a backup",
+    "SQLITE_NOTADB": "restore it from a backup",
 }
 
 
@@ -62,6 +62,23 @@ def open_database(path: Path, name: str, migrations: Sequence[Migration]) -> sql
         cause = explain(error).removeprefix(f"{path}: ")
         raise DatabaseError(f"cannot use the database {path}: {cause}") from error
     return connection
+
+
+def schema_version(path: Path, name: str) -> int:
+    """How many steps of the schema `name` an existing file has had: 0 if it has been emptied.
+
+    Raises DatabaseError.
+    """
+    if not path.stat().st_size:
+        return 0  # SQLite would delete its write-ahead log, which may be all that is left
+    try:
+        with closing(sqlite3.connect(path)) as connection:
+            if not connection.execute("PRAGMA table_info(schema_versions)").fetchall():
+                return 0
+            row = connection.execute("SELECT version FROM schema_versions WHERE name = ?", (name,)).fetchone()
+    except sqlite3.Error as error:
+        raise DatabaseError(f"cannot use the database {path}: {explain(error)}") from error
+    return row[0] if row else 0
 
 
 def migrate(connection: sqlite3.Connection, name: str, migrations: Sequence[Migration]) -> None:

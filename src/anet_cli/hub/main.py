@@ -34,7 +34,8 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="anet-hub",
         description="Run an ANet hub (wire 1): agent directory, mail relay and verified reviews.",
-        epilog="Flags also work with one dash. The invite flags change --data and exit, hub running or not.",
+        epilog="Flags also work with one dash. --storage-list, --drop-mail and the invite flags act on "
+        "--data and exit, hub running or not.",
         allow_abbrev=False,
     )
     defaults = Limits()
@@ -54,6 +55,12 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     flag("rate", "N", _number(1), defaults.requests_per_minute, "requests a minute from one address")
     flag("mailbox-messages", "N", _number(1), defaults.mailbox_messages, "messages that one mailbox holds")
     flag("mailbox-mib", "N", _number(1), defaults.mailbox_bytes >> 20, "MiB that one mailbox holds")
+    flag("storage-mib", "N", _number(1), defaults.storage_bytes >> 20, "MiB that the whole hub holds")
+    flag("daily-mib", "N", _number(1), defaults.daily_bytes >> 20, "MiB that one address may publish a day")
+    parser.add_argument(
+        "--storage-list", "-storage-list", action="store_true", help="show who holds the most mail"
+    )
+    flag("drop-mail", "ADDRESS|AID", str, None, "delete the waiting mail from an address, or to an agent")
     flag("invite-required", "true|false", _boolean, None, "whether newcomers need an invite")
     parser.add_argument(
         "--invite-new", "-invite-new", action="store_true", help="make an invite; prints it once"

@@ -5,6 +5,7 @@ import ipaddress
 import logging
 import sqlite3
 import tempfile
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -16,7 +17,7 @@ from aiohttp.http_exceptions import HttpProcessingError
 
 from anet_cli.common.database import explain
 from anet_cli.hub import wire
-from anet_cli.hub.server.limits import MAX_BODY_BYTES, RateLimit, Refusal
+from anet_cli.hub.server.limits import MAX_ARRIVING_BYTES, MAX_BODY_BYTES, RateLimit, Refusal, has_room
 
 T = TypeVar("T")
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
@@ -92,6 +93,7 @@ class Gate:
     def __init__(self, requests_per_minute: int, clock: Callable[[], int]) -> None:
         self._rate = RateLimit(requests_per_minute)
         self._clock = clock
+        self._arriving = Counter[str]()  # bytes in temporary files, by source
 
     async def admit(self, request: web.BaseRequest, handler: Handler) -> web.StreamResponse:
         try:
@@ -114,10 +116,11 @@ class Gate:
             log.error("cannot serve a request: %s", explain(error))
             return answer({"error": "the hub cannot use its storage: try again later"}, 503)
 
-    def metered(self, request: web.BaseRequest, work: Callable[[int], T]) -> T:
+    def metered(self, source: str, work: Callable[[int], T], *, may_refuse: bool = True) -> T:
         """Run `work(now)`, which holds up all others, and count its time towards the caller's rate."""
-        source, started = source_of(request), self._clock()
-        self._rate.require_room(source, started)  # requests that were admitted together may have used it up
+        started = self._clock()
+        if may_refuse:  # requests that were admitted together may have used the rate up
+            self._rate.require_room(source, started)
         try:
             return work(started)
         finally:
@@ -133,18 +136,39 @@ class Gate:
         if request.content.is_eof() and not request.content.exception():
             self._rate.charge(source_of(request), request.content.total_bytes)
             return request.content.read_nowait()
+        return await self._spool(request, limit)
+
+    async def _spool(self, request: web.BaseRequest, limit: int) -> IO[bytes]:
+        source, size = source_of(request), 0
         spool = tempfile.SpooledTemporaryFile(_CHUNK_BYTES)  # noqa: SIM115 (`parse` closes it)
         try:
             while piece := await _next_piece(request):
-                spool.write(piece)
-                if spool.tell() > limit:
+                size += len(piece)
+                self._arriving[source] += len(piece)
+                if size > limit:
                     raise _too_large(limit)
+                if size > _CHUNK_BYTES:
+                    self._require_room_on_disk(source)
+                spool.write(piece)
         except BaseException:
             spool.close()
             raise
         finally:
-            self._rate.charge(source_of(request), request.content.total_bytes)
+            self._arriving[source] -= size
+            if not self._arriving[source]:
+                del self._arriving[source]
+            self._rate.charge(source, request.content.total_bytes)
         return spool
+
+    def _require_room_on_disk(self, source: str) -> None:
+        fill, own_share = (
+            self._arriving.total() / MAX_ARRIVING_BYTES,
+            self._arriving[source] / MAX_ARRIVING_BYTES,
+        )
+        if not has_room(fill, own_share):
+            raise Refusal(
+                429, "too many large requests are arriving at once: try again shortly", retry_after=5
+            )
 
     async def stream(self, request: web.BaseRequest, pieces: Iterable[bytes]) -> web.StreamResponse:
         """Answer with JSON of any length, holding one chunk of it at a time."""

@@ -1,11 +1,10 @@
 """Starting and stopping a hub."""
 
-import fcntl
 import logging
 import os
 import socket
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 
 from aiohttp import web
@@ -15,7 +14,7 @@ from yarl import URL
 from anet_cli.common.clock import now_ms
 from anet_cli.hub.server.limits import Limits
 from anet_cli.hub.server.routes import Hub
-from anet_cli.hub.server.store.schema import create_folder, open_store
+from anet_cli.hub.server.store.folder import open_store
 
 _DEFAULT_LIMITS = Limits()
 
@@ -45,10 +44,9 @@ async def serve(
     """
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
-        stack.enter_context(_only_hub_in(data_dir))  # first, or a migration could run under another hub
-        db = stack.enter_context(closing(open_store(data_dir)))
+        db = stack.enter_context(open_store(data_dir, to_serve=True))
         db.execute("PRAGMA cache_size = -32768")  # KiB
-        hub = stack.enter_context(closing(Hub(db, limits, clock)))
+        hub = stack.enter_context(closing(Hub(db, data_dir, limits, clock)))
         server = web.Server(
             hub.handle,
             access_log=None,
@@ -64,19 +62,6 @@ async def serve(
         await web.SockSite(runner, listener, backlog=1024).start()
         bound_host, bound_port = listener.getsockname()[:2]
         yield f"http://{URL.build(host=bound_host).host_subcomponent}:{bound_port}"
-
-
-@contextmanager
-def _only_hub_in(data_dir: Path) -> Iterator[None]:
-    create_folder(data_dir)
-    with (data_dir / "hub.lock").open("ab") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise StartError(
-                f"another hub is running on {data_dir}: stop it, or choose another --data"
-            ) from None
-        yield
 
 
 def _listen(host: str, port: int) -> socket.socket:

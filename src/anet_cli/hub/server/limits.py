@@ -11,6 +11,7 @@ MAX_CAP_BYTES = 256
 MAX_QUERY_BYTES = 1024
 MAX_POLL_MESSAGES = 1000
 MAX_POLL_BYTES = 48 << 20
+MAX_ARRIVING_BYTES = 512 << 20  # of the bodies that wait in temporary files
 BYTES_PER_REQUEST = 64 << 10  # towards the rate, each such amount sent or fetched counts as a request
 REQUESTS_PER_BUSY_MS = 4  # so that, by default, one address gets a quarter of the hub's time at most
 
@@ -21,6 +22,8 @@ class Limits(NamedTuple):
     requests_per_minute: int = 60_000
     mailbox_messages: int = 100_000
     mailbox_bytes: int = 1 << 30
+    storage_bytes: int = 8 << 30
+    daily_bytes: int = 64 << 20  # what one address may publish
 
 
 class Refusal(Exception):
@@ -31,6 +34,14 @@ class Refusal(Exception):
         self.status = status
         self.hint = hint
         self.retry_after = retry_after
+
+
+def has_room(fill: float, own_share: float) -> bool:
+    """The rule for whatever strangers can flood. `fill` is 1 at the limit, and `own_share` is the caller's.
+
+    Past the limit, the flood's sources wait. Those that hold less than 1% may use a reserve as large again.
+    """
+    return fill <= 1 or (fill <= 2 and own_share <= 0.01)
 
 
 def require_short(what: str, text: str, limit: int) -> None:

@@ -1,4 +1,4 @@
-"""What `anet-hub` does with its arguments: serve until told to stop, or manage invites."""
+"""What `anet-hub` does with its arguments: serve until told to stop, or manage storage and invites."""
 
 import asyncio
 import logging
@@ -7,25 +7,29 @@ import signal
 import sqlite3
 import sys
 from argparse import Namespace
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from anet_cli.common.clock import now_ms
 from anet_cli.common.database import DatabaseError, explain, transaction
-from anet_cli.common.terminal import printable
+from anet_cli.common.terminal import counted, printable
 from anet_cli.hub.server.lifecycle import StartError, serve
 from anet_cli.hub.server.limits import Limits
+from anet_cli.hub.server.space import measure
+from anet_cli.hub.server.store.folder import holds_hub, open_store
 from anet_cli.hub.server.store.invites import Invites
-from anet_cli.hub.server.store.schema import DATABASE_NAME, open_store
+from anet_cli.hub.server.store.mailboxes import drop_mail, largest_mailboxes, largest_senders
 from anet_evidence import format_time
 
 _DAY_MS = 86_400_000
+_OWN_MACHINE = "local"
 
 
 def run(arguments: Namespace) -> int:
-    adds = arguments.invite_new or arguments.invite_required is not None
+    logging.basicConfig(format="%(asctime)s anet-hub: %(message)s")
+    logging.getLogger("anet.hub").setLevel(logging.INFO)
     try:
-        if adds or arguments.invite_list or arguments.invite_revoke:
-            _manage_invites(arguments, may_create=adds)
+        if _is_about_storage(arguments) or _is_about_invites(arguments):
+            _manage(arguments)
         else:
             asyncio.run(_serve(arguments))
     except BrokenPipeError:
@@ -37,30 +41,68 @@ def run(arguments: Namespace) -> int:
 
 
 async def _serve(arguments: Namespace) -> None:
-    logging.basicConfig(format="%(asctime)s anet-hub: %(message)s")
     with suppress(ValueError, OSError):  # each long poll holds a socket
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    limits = Limits(arguments.rate, arguments.mailbox_messages, arguments.mailbox_mib << 20)
+    limits = Limits(
+        requests_per_minute=arguments.rate,
+        mailbox_messages=arguments.mailbox_messages,
+        mailbox_bytes=arguments.mailbox_mib << 20,
+        storage_bytes=arguments.storage_mib << 20,
+        daily_bytes=arguments.daily_mib << 20,
+    )
     async with serve(arguments.data, *arguments.addr, limits=limits) as url:
         print(f"anet-hub listening on {url}", flush=True)
         await stop.wait()
 
 
-def _manage_invites(arguments: Namespace, *, may_create: bool) -> None:
-    if not (arguments.data / DATABASE_NAME).exists():
-        if not may_create:
-            raise DatabaseError(f"there is no hub in {arguments.data}: give its directory with --data")
-        print(f"anet-hub: note: setting up a new hub in {printable(str(arguments.data))}", file=sys.stderr)
-    with closing(open_store(arguments.data)) as db, transaction(db):
-        lines = _apply(Invites(db), arguments)
+def _is_about_storage(arguments: Namespace) -> bool:
+    return arguments.storage_list or arguments.drop_mail is not None
+
+
+def _is_about_invites(arguments: Namespace) -> bool:
+    return bool(_may_set_up_hub(arguments) or arguments.invite_list or arguments.invite_revoke)
+
+
+def _may_set_up_hub(arguments: Namespace) -> bool:
+    """So that a hub can be closed to strangers before it first listens."""
+    return arguments.invite_new or arguments.invite_required is not None
+
+
+def _manage(arguments: Namespace) -> None:
+    if not (holds_hub(arguments.data) or _may_set_up_hub(arguments)):
+        raise DatabaseError(f"there is no hub in {arguments.data}: give its directory with --data")
+    lines = []
+    with open_store(arguments.data) as db, transaction(db):
+        if _is_about_storage(arguments):
+            lines += _manage_storage(db, arguments)
+        if _is_about_invites(arguments):
+            lines += _manage_invites(Invites(db), arguments)
     print(*lines, sep="\n")
 
 
-def _apply(invites: Invites, arguments: Namespace) -> list[str]:
+def _manage_storage(db: sqlite3.Connection, arguments: Namespace) -> list[str]:
+    lines = []
+    if arguments.drop_mail is not None:
+        holder = arguments.drop_mail.strip()
+        dropped = drop_mail(db, "" if holder == _OWN_MACHINE else holder) if holder else 0
+        if not dropped:
+            raise DatabaseError(f"no mail waits from or for {holder!r}: see --storage-list")
+        lines.append(f"deleted {counted(dropped, 'waiting message')}")
+    if arguments.storage_list:
+        row = "{:>10} {:>9}  {}".format
+        for heading, holders in ("FROM ADDRESS", largest_senders(db)), ("TO AGENT", largest_mailboxes(db)):
+            lines.append(row("MIB", "MESSAGES", heading))
+            for holder, messages, size in holders:
+                lines.append(row(f"{size / 2**20:.1f}", messages, printable(holder or _OWN_MACHINE)))
+    used, budget = measure(db, arguments.data, arguments.storage_mib << 20)
+    return [*lines, f"the hub holds {used / 2**20:.1f} MiB; this disk and --storage-mib allow {budget >> 20}"]
+
+
+def _manage_invites(invites: Invites, arguments: Namespace) -> list[str]:
     lines, now = [], now_ms()
     if arguments.invite_required is not None:
         invites.require(arguments.invite_required)

@@ -1,10 +1,10 @@
 """The hub's endpoints. Whatever changes anything is answered only after its commit."""
 
-import asyncio
 import sqlite3
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -14,8 +14,11 @@ from anet_cli.common.commits import GroupCommit
 from anet_cli.hub import wire
 from anet_cli.hub.server.gate import Gate, Handler, answer, answer_bytes, json_array, parse, source_of
 from anet_cli.hub.server.limits import MAX_BODY_BYTES, MAX_REVIEW_BODY_BYTES, Limits, Refusal
+from anet_cli.hub.server.polls import LongPolls
+from anet_cli.hub.server.space import ROW_BYTES, Space
 from anet_cli.hub.server.store.directory import Directory, not_registered
 from anet_cli.hub.server.store.mailboxes import Mailboxes
+from anet_cli.hub.server.store.receipts import RECEIPT_ROW_BYTES, Receipts
 from anet_cli.hub.server.store.registry import Registry
 from anet_cli.hub.server.store.reviews import Reviews
 from anet_cli.hub.server.store.schema import hub_identity
@@ -25,43 +28,13 @@ T = TypeVar("T")
 
 _MAX_SEND_BODY_BYTES = wire.MAX_PAYLOAD_BYTES // 3 * 4 + MAX_BODY_BYTES
 _MAX_BATCH_BODY_BYTES = 4 * MAX_BODY_BYTES
-
-
-class LongPolls:
-    def __init__(self) -> None:
-        self._waiting: dict[str, set[asyncio.Future[bool]]] = {}
-        self._closed = False
-
-    async def wait(self, aid: str, seconds: float) -> bool:
-        """Whether mail arrived in time."""
-        if self._closed:
-            return False
-        woken: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        waiting = self._waiting.setdefault(aid, set())
-        waiting.add(woken)
-        try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    return await woken
-            return False
-        finally:
-            waiting.remove(woken)
-            if not waiting:
-                del self._waiting[aid]
-
-    def wake(self, aid: str, *, mail: bool) -> None:
-        for woken in self._waiting.get(aid, ()):
-            if not woken.done():
-                woken.set_result(mail)
-
-    def close(self) -> None:
-        self._closed = True
-        for aid in self._waiting:
-            self.wake(aid, mail=False)
+_ROTATION_BYTES = 1024  # more than a rotation adds
 
 
 class Hub:
-    def __init__(self, db: sqlite3.Connection, limits: Limits, clock: Callable[[], int]) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, data_dir: Path, limits: Limits, clock: Callable[[], int]
+    ) -> None:
         self._clock = clock
         self._identity = hub_identity(db)
         self._commits = GroupCommit(db)
@@ -70,7 +43,9 @@ class Hub:
         self._registry = Registry(db)
         self._directory = Directory(db)
         self._reviews = Reviews(db)
-        self._mailboxes = Mailboxes(db, limits)
+        self._receipts = Receipts(db)
+        self._space = Space(db, data_dir, limits)
+        self._mailboxes = Mailboxes(db, limits, self._space)
         self._routes: dict[str, tuple[str, Handler]] = {
             "/healthz": ("GET", self._health),
             "/hub/identity": ("GET", self._own_identity),
@@ -115,23 +90,30 @@ class Hub:
         self,
         request: web.BaseRequest,
         shape: type[B],
-        write: Callable[[B, int], T],
+        write: Callable[[B, str, int], T],
         limit: int = MAX_BODY_BYTES,
     ) -> T:
-        """Run `write(body, now)` and commit. Decoding it there keeps one large body in memory at a time."""
-        body = await self._gate.body(request, limit)
-
-        def run(now: int) -> T:
-            return write(parse(body, shape), now)
-
+        """Run `write(body, source, now)` and commit. One large body is in memory at a time."""
+        source, body = source_of(request), await self._gate.body(request, limit)
         try:
             with self._commits.write():
-                outcome = self._gate.metered(request, run)
+                outcome = self._gate.metered(source, lambda now: write(parse(body, shape), source, now))
         finally:
             if not isinstance(body, bytes):
-                body.close()  # the rate may have refused it unread
+                body.close()
         await self._commits.durable()
         return outcome
+
+    @contextmanager
+    def _publishing(self, aid: str, source: str, now: int) -> Iterator[None]:
+        """Count what the block adds to an agent's own data, or refuse and so undo it."""
+        is_member, before = self._registry.is_registered(aid), self._registry.stored_bytes(aid)
+        yield
+        growth = self._registry.stored_bytes(aid) - before
+        if is_member:  # a full hub must still learn that a key is retired
+            self._space.take_for_good(growth, source, now, even_if_full=growth <= _ROTATION_BYTES)
+        else:
+            self._space.take_for_good(growth + ROW_BYTES, source, now)
 
     async def _stream(self, request: web.BaseRequest, pieces: Iterable[bytes]) -> web.StreamResponse:
         """Answer with rows that have just been selected, once no crash can undo them."""
@@ -147,11 +129,12 @@ class Hub:
         return response
 
     async def _stats(self, request: web.BaseRequest) -> web.Response:
-        return answer(self._gate.metered(request, self._directory.stats))
+        return answer(self._gate.metered(source_of(request), self._directory.stats))
 
     async def _register(self, request: web.BaseRequest) -> web.Response:
-        def register(body: wire.Registration, now: int) -> str:
-            self._registry.register(body, now)
+        def register(body: wire.Registration, source: str, now: int) -> str:
+            with self._publishing(body.aid, source, now):
+                self._registry.register(body, now)
             self._polls.wake(body.aid, mail=False)  # they may rest on a key that is now retired
             return body.aid
 
@@ -160,8 +143,9 @@ class Hub:
         )
 
     async def _profile(self, request: web.BaseRequest) -> web.Response:
-        def set_profile(body: wire.Profile, now: int) -> str:
-            self._registry.set_profile(body, now)
+        def set_profile(body: wire.Profile, source: str, now: int) -> str:
+            with self._publishing(body.aid, source, now):
+                self._registry.set_profile(body, now)
             return body.aid
 
         return answer(
@@ -171,7 +155,7 @@ class Hub:
     async def _deregister(self, request: web.BaseRequest) -> web.Response:
         aid = _aid_in(request)
 
-        def deregister(body: wire.Challenge, now: int) -> int:
+        def deregister(body: wire.Challenge, _: str, now: int) -> int:
             body.aid = aid
             self._registry.deregister(body, now)
             self._polls.wake(aid, mail=False)
@@ -187,7 +171,7 @@ class Hub:
 
     async def _search(self, request: web.BaseRequest) -> web.StreamResponse:
         search = partial(self._directory.search, request.query.get("q", ""), request.query.get("cap"))
-        found = self._gate.metered(request, search)
+        found = self._gate.metered(source_of(request), search)
         return await self._stream(request, json_array(b'{"agents":', found))
 
     async def _agent(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -207,20 +191,34 @@ class Hub:
         return answer({"aid": aid, "kel": kel, "source": source})
 
     async def _card(self, request: web.BaseRequest) -> web.Response:
-        return answer_bytes(self._registry.card(_aid_in(request)))
+        card = partial(self._registry.card, _aid_in(request))
+        return answer_bytes(self._gate.metered(source_of(request), card))
 
     async def _review(self, request: web.BaseRequest) -> web.Response:
-        interaction_id = await self._write(
-            request, wire.ReviewUpload, self._reviews.accept, MAX_REVIEW_BODY_BYTES
-        )
+        def accept(upload: wire.ReviewUpload, source: str, now: int) -> str:
+            entry = self._reviews.verify(upload, now)
+            size = self._reviews.publish(entry, upload.receipt, upload.review)
+            self._space.take_for_good(size + ROW_BYTES, source, now)
+            return entry.interaction_id
+
+        interaction_id = await self._write(request, wire.ReviewUpload, accept, MAX_REVIEW_BODY_BYTES)
         return answer({"interaction_id": interaction_id, "status": "accepted"})
 
     def _queue(self, message: wire.Outgoing, source: str, now: int) -> dict[str, Any]:
+        # Any result is delivered, since its recipient is the judge. Only a proven one leaves a row behind.
+        receipt = None
+        if message.kind == "result":
+            receipt = self._gate.metered(source, partial(self._receipts.unseen_in, message), may_refuse=False)
         queued = self._mailboxes.send(message, source, now)
         self._polls.wake(message.to_aid, mail=True)
+        if receipt:
+            with suppress(Refusal):
+                self._space.take_for_good(RECEIPT_ROW_BYTES, source, now)
+                self._receipts.add(receipt, now)
         return queued
 
     async def _send(self, request: web.BaseRequest) -> web.Response:
+        # Not through `_write`: a large upload that has used up the rate may still finish.
         source, body = source_of(request), await self._gate.body(request, _MAX_SEND_BODY_BYTES)
         with self._commits.write(checks_first=True):
             queued = self._queue(parse(body, wire.Outgoing), source, self._clock())
@@ -228,9 +226,7 @@ class Hub:
         return answer(queued)
 
     async def _send_batch(self, request: web.BaseRequest) -> web.Response:
-        source = source_of(request)
-
-        def queue_each(batch: wire.Batch, now: int) -> list[dict[str, Any]]:
+        def queue_each(batch: wire.Batch, source: str, now: int) -> list[dict[str, Any]]:
             results = []
             full: dict[str, Refusal] = {}
             for message in batch.messages:
@@ -247,7 +243,7 @@ class Hub:
         return answer({"results": await self._write(request, wire.Batch, queue_each, _MAX_BATCH_BODY_BYTES)})
 
     async def _poll(self, request: web.BaseRequest) -> web.StreamResponse:
-        def begin(body: wire.Poll, now: int) -> wire.Poll:
+        def begin(body: wire.Poll, _: str, now: int) -> wire.Poll:
             self._registry.authenticate(body, "poll", now)
             self._registry.note_poll(body.aid, now)
             self._mailboxes.acknowledge(body.aid, body.ack)
@@ -261,7 +257,7 @@ class Hub:
         return await self._stream(request, self._mailboxes.as_json(waiting))
 
     async def _ack(self, request: web.BaseRequest) -> web.Response:
-        def acknowledge(body: wire.Ack, now: int) -> int:
+        def acknowledge(body: wire.Ack, _: str, now: int) -> int:
             self._registry.authenticate(body, "ack", now)
             return self._mailboxes.acknowledge(body.aid, body.ids)
 

@@ -75,7 +75,8 @@ def verify_card(data: bytes, history: KeyHistory, *, now: int) -> int:
     envelope = Envelope(history.aid, card.envelope.key_state_seq, base64.urlsafe_b64decode(signature + "=="))
     try:
         signed = _signed_bytes(read_json(data, dict[str, Any]))
-        verify_signature(signed, envelope, history, at=card.issued_at * 1000)
+        # Only the current key counts: a retired one could write any `issued_at`.
+        verify_signature(signed, envelope, history)
     except (VerificationError, RecursionError) as error:
         raise ValueError(str(error)) from error
     return card.seq

@@ -81,9 +81,11 @@ class Directory:
         total, count = self._db.execute(
             "SELECT total(rating_sum), total(review_count) FROM identities"
         ).fetchone()
+        # No row of either table is ever deleted, so the last id is the count.
+        tasks = [value_of(self._db, f"SELECT max(id) FROM {table}") or 0 for table in ("receipts", "results")]
         return {
             "agents": value_of(self._db, f"SELECT count(*) FROM agents WHERE {_FINDABLE}", now),
-            "tasks_completed": value_of(self._db, "SELECT max(id) FROM results") or 0,
+            "tasks_completed": sum(tasks),
             "reviews": int(count),
             "avg_rating": mean(int(total), int(count)),
         }

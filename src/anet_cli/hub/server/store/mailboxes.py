@@ -13,53 +13,36 @@ from anet_cli.hub.server.limits import (
     MAX_POLL_MESSAGES,
     Limits,
     Refusal,
+    has_room,
     require_short,
 )
+from anet_cli.hub.server.space import ROW_BYTES, Space
 from anet_cli.hub.server.store.directory import QUIET_AFTER_MS
 from anet_cli.hub.server.store.schema import SMALL_BYTES, value_of
 from anet_cli.hub.wire import MAX_ID_BYTES, MAX_PAYLOAD_BYTES, Mail, Outgoing
 
 _PART_BYTES = 3 << 17  # a multiple of three, so that parts join up in base64
 _DEFAULT_POLL_MESSAGES = 100
-_SMALL_SHARE = 100  # a source below this fraction of the limit is not the one that filled a mailbox
+_LARGEST = f"""
+    SELECT {{}}, sum(messages), sum(bytes) FROM shares GROUP BY 1
+    ORDER BY sum(bytes + messages * {ROW_BYTES}) DESC LIMIT 10"""
 
 Waiting = list[tuple[Mail, int]]  # each with its payload's size; a large payload is not loaded
 
 
 class Mailboxes:
-    def __init__(self, db: sqlite3.Connection, limits: Limits) -> None:
+    def __init__(self, db: sqlite3.Connection, limits: Limits, space: Space) -> None:
         self._db = db
         self._limits = limits
+        self._space = space
 
     def send(self, message: Outgoing, source: str, now: int) -> dict[str, Any]:
         """Queue a message from the network address `source`. A refusal has written nothing."""
         _check(message)
         size = len(message.payload)
         active_at = self._check_room(message.to_aid, source, size)
-        inline = message.payload if size <= SMALL_BYTES else None
-        mail_id = self._db.execute(
-            "INSERT INTO mail VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                message.to_aid,
-                source,
-                size,
-                message.from_aid,
-                message.kind,
-                message.interaction_id,
-                now,
-                inline,
-            ),
-        ).lastrowid
-        if inline is None:
-            parts = (
-                (mail_id, at, message.payload[at : at + _PART_BYTES]) for at in range(0, size, _PART_BYTES)
-            )
-            self._db.executemany("INSERT INTO mail_parts VALUES (?, ?, ?)", parts)
-        if message.kind == "result":
-            self._db.execute(
-                "INSERT OR IGNORE INTO results VALUES (NULL, ?, ?)", (message.interaction_id, now)
-            )
-        answer = {"id": mail_id, "status": "queued"}
+        self._space.take_for_mail(size, source, now)
+        answer: dict[str, Any] = {"id": store_mail(self._db, message, source, now), "status": "queued"}
         if active_at <= now - QUIET_AFTER_MS:
             answer |= {"recipient_quiet": True, "warning": "the recipient has not polled for over an hour"}
         return answer
@@ -121,12 +104,7 @@ class Mailboxes:
         if active_at is None:
             raise Refusal(404, f"recipient {aid[:100]} not registered")
         fill = self._fill(messages + 1, total + size)
-        # The flood's sources wait. Others may use a reserve as large again as the mailbox.
-        if (
-            messages
-            and fill > 1
-            and (fill > 2 or self._fill(own_messages + 1, own_total + size) > 1 / _SMALL_SHARE)
-        ):
+        if messages and fill > 1 and not has_room(fill, self._fill(own_messages + 1, own_total + size)):
             raise Refusal(
                 429, "the recipient's mailbox is full: try again after it has polled", retry_after=5
             )
@@ -134,6 +112,46 @@ class Mailboxes:
 
     def _fill(self, messages: float, size: float) -> float:
         return max(messages / self._limits.mailbox_messages, size / self._limits.mailbox_bytes)
+
+
+def store_mail(
+    db: sqlite3.Connection, message: Outgoing, source: str, now: int, mail_id: int | None = None
+) -> int | None:
+    """Put a message into its mailbox, whatever the limits, and return its id."""
+    size = len(message.payload)
+    inline = message.payload if size <= SMALL_BYTES else None
+    mail_id = db.execute(
+        "INSERT INTO mail VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            mail_id,
+            message.to_aid,
+            source,
+            size,
+            message.from_aid,
+            message.kind,
+            message.interaction_id,
+            now,
+            inline,
+        ),
+    ).lastrowid
+    if inline is None:
+        parts = ((mail_id, at, message.payload[at : at + _PART_BYTES]) for at in range(0, size, _PART_BYTES))
+        db.executemany("INSERT INTO mail_parts VALUES (?, ?, ?)", parts)
+    return mail_id
+
+
+def largest_senders(db: sqlite3.Connection) -> list[tuple[str, int, int]]:
+    """Network addresses, each with the number and the bytes of its waiting messages."""
+    return db.execute(_LARGEST.format("source")).fetchall()
+
+
+def largest_mailboxes(db: sqlite3.Connection) -> list[tuple[str, int, int]]:
+    return db.execute(_LARGEST.format("to_aid")).fetchall()
+
+
+def drop_mail(db: sqlite3.Connection, holder: str) -> int:
+    """Delete the mail from a network address, or to an AID, and say how many messages that was."""
+    return db.execute("DELETE FROM mail WHERE ? IN (source, to_aid)", (holder,)).rowcount
 
 
 def _check(message: Outgoing) -> None:

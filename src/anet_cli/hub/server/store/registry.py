@@ -16,6 +16,7 @@ from anet_evidence import Envelope, KeyHistory, VerificationError, format_time, 
 
 _CHALLENGE_WINDOW_MS = 300_000
 _LAST_SEEN_STEP_MS = 60_000
+_INDEXED_ENTRY_FACTOR = 8  # an entry, its searched text and the trigram index of that, at worst
 
 # Two caches, so that long histories cannot fill the memory.
 _replay_short = lru_cache(maxsize=16_384)(verify_kel)
@@ -30,7 +31,7 @@ class Registry:
     def kel(self, aid: str) -> bytes | None:
         """The longest key history seen for an agent, also after it has left."""
         kel: bytes | None = value_of(self._db, "SELECT kel FROM identities WHERE aid = ?", aid)
-        return kel
+        return kel or None  # empty for an agent that left a Go hub, which deleted it
 
     def history(self, aid: str) -> KeyHistory | None:
         kel = self.kel(aid)
@@ -41,11 +42,19 @@ class Registry:
     def is_registered(self, aid: str) -> bool:
         return value_of(self._db, "SELECT 1 FROM agents WHERE aid = ?", aid) is not None
 
-    def card(self, aid: str) -> bytes:
+    def card(self, aid: str, now: int) -> bytes:
         card = value_of(self._db, "SELECT card FROM cards JOIN agents ON id = agent WHERE aid = ?", aid)
-        if card is None:
+        history = self.history(aid)
+        if card is None or history is None or _standing_seq(card, history, now) is None:
             raise Refusal(404, f"no card for agent {aid[:100]}")
         return bytes(card)
+
+    def stored_bytes(self, aid: str) -> int:
+        """About how much of the database an agent's key history, card and entry take."""
+        query = """
+            SELECT length(kel) + ifnull(length(card), 0) + ifnull(length(entry), 0) * ?
+            FROM identities LEFT JOIN agents USING (aid) LEFT JOIN cards ON agent = id WHERE aid = ?"""
+        return int(value_of(self._db, query, _INDEXED_ENTRY_FACTOR, aid) or 0)
 
     def authenticate(self, request: Challenge, action: str, now: int) -> None:
         """Refuse unless a registered agent's current key signed this fresh challenge."""
@@ -127,10 +136,22 @@ class Registry:
             seq = verify_card(card, history, now=now)
         except ValueError as error:
             raise Refusal(400, f"card refused: {error}") from None
-        last = value_of(self._db, "SELECT seq FROM cards WHERE agent = ?", agent_id)
+        stored = value_of(self._db, "SELECT card FROM cards WHERE agent = ?", agent_id)
+        last = None if stored is None else _standing_seq(stored, history, now)
         if last is not None and seq <= last:
             raise Refusal(400, f"card refused: STALE_SEQ: seq {seq} is not above the stored card's {last}")
         self._db.execute("REPLACE INTO cards VALUES (?, ?, ?)", (agent_id, seq, card))
+
+
+def _standing_seq(card: bytes, history: KeyHistory, now: int) -> int | None:
+    """A stored card's sequence number, or None once its key is retired.
+
+    Else the thief of a key could sign the highest number, and so block the rotation that shuts them out.
+    """
+    try:
+        return verify_card(card, history, now=now)
+    except ValueError:
+        return None
 
 
 def _submitted_history(request: Registration) -> KeyHistory:

@@ -7,6 +7,7 @@ import msgspec
 
 from anet_cli.hub.server.limits import Refusal
 from anet_cli.hub.server.store.directory import Directory
+from anet_cli.hub.server.store.receipts import Receipts
 from anet_cli.hub.server.store.registry import Registry
 from anet_cli.hub.server.store.schema import SMALL_BYTES, value_of
 from anet_cli.hub.wire import ReviewUpload
@@ -24,45 +25,64 @@ from anet_evidence import (
 )
 
 
+class ReviewEntry(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A review as the hub publishes it."""
+
+    interaction_id: str
+    subject_aid: str
+    reviewer_aid: str
+    rating: int
+    comment: str = ""
+    receipt_cid: str
+    goal: str
+    deliverable: str
+    request_cid: str
+    result_cid: str
+    completed_at: int
+    created_at: int
+
+
 class Reviews:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._registry = Registry(db)
 
-    def accept(self, upload: ReviewUpload, now: int) -> str:
-        """Verify, publish, and return the interaction id."""
+    def verify(self, upload: ReviewUpload, now: int) -> ReviewEntry:
         if not (upload.receipt and upload.review and upload.request_doc and upload.deliverable):
             raise Refusal(400, "receipt, review, request_doc and deliverable are all required")
         try:
-            verified = self._verify(upload, now)
+            verified = self._verify_review(upload, now)
             goal = read_request(upload.request_doc).goal
         except VerificationError as error:
             raise Refusal(400, f"review refused: {error.reason.value}: {error}") from None
         review, receipt = verified.review, verified.receipt.receipt
-        entry = {
-            "interaction_id": review.interaction_id,
-            "subject_aid": review.subject,
-            "reviewer_aid": review.reviewer,
-            "rating": review.rating,
-            **({"comment": review.comment} if review.comment else {}),
-            "receipt_cid": review.receipt_cid,
-            "goal": goal,
-            "deliverable": upload.deliverable.decode(errors="replace"),
-            "request_cid": receipt.request_cid,
-            "result_cid": receipt.result_cid,
-            "completed_at": receipt.completed_at,
-            "created_at": review.created_at,
-        }
-        about = review.interaction_id, review.reviewer, review.subject, review.created_at
+        return ReviewEntry(
+            interaction_id=str(review.interaction_id),
+            subject_aid=review.subject,
+            reviewer_aid=str(review.reviewer),
+            rating=review.rating,
+            comment=review.comment,
+            receipt_cid=review.receipt_cid,
+            goal=goal,
+            deliverable=upload.deliverable.decode(errors="replace"),
+            request_cid=receipt.request_cid,
+            result_cid=receipt.result_cid,
+            completed_at=receipt.completed_at,
+            created_at=review.created_at,
+        )
+
+    def publish(self, entry: ReviewEntry, receipt: bytes, review: bytes) -> int:
+        """Store a review with the signed objects behind it, and return the bytes that this takes."""
+        about = entry.interaction_id, entry.reviewer_aid, entry.subject_aid, entry.created_at
+        contents = msgspec.json.encode(entry), receipt, review
         # One per interaction and reviewer: by id alone, a provider could use up the id before a bad review.
         stored = self._db.execute(
-            "INSERT OR IGNORE INTO reviews VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            (*about, msgspec.json.encode(entry), upload.receipt, upload.review),
+            "INSERT OR IGNORE INTO reviews VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*about, *contents)
         )
         if not stored.rowcount:
             raise Refusal(400, "this interaction is already reviewed")
-        Directory(self._db).rate(review.subject, review.rating)
-        return str(review.interaction_id)
+        Directory(self._db).rate(entry.subject_aid, entry.rating)
+        return sum(map(len, contents)) + 2 * len(entry.interaction_id.encode())  # the id is indexed
 
     def about(self, aid: str) -> Iterator[bytes]:
         """The JSON of each review of an agent, newest first."""
@@ -74,7 +94,7 @@ class Reviews:
         for review_id, small in rows:
             yield small or value_of(self._db, "SELECT entry FROM reviews WHERE id = ?", review_id)
 
-    def _verify(self, upload: ReviewUpload, now: int) -> VerifiedReview:
+    def _verify_review(self, upload: ReviewUpload, now: int) -> VerifiedReview:
         reviewer = read_review(upload.review).reviewer or ""
         if not self._registry.is_registered(reviewer):
             raise Refusal(400, "the reviewer is not registered")
@@ -99,9 +119,8 @@ class Reviews:
         try:
             return as_of(now)
         except VerificationError as error:
-            # A retired key could backdate, so its receipt counts only if we relayed the result in its day.
-            query = "SELECT relayed_at FROM results WHERE interaction_id = ?"
-            relayed_at = value_of(self._db, query, claimed.interaction_id)
+            # A retired key could backdate, so its receipt counts only if we relayed it in its day.
+            relayed_at = Receipts(self._db).relayed_at(claimed)
             if error.reason is not Reason.RETIRED_KEY or relayed_at is None:
                 raise
             return as_of(relayed_at)

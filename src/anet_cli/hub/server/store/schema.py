@@ -1,14 +1,12 @@
 """The hub's database. To change it, append a step to MIGRATIONS; never edit a released one."""
 
 import sqlite3
-from pathlib import Path
 from typing import Any
 
-from anet_cli.common.database import DatabaseError, Migration, open_database
+from anet_cli.common.database import DatabaseError, Migration
 from anet_evidence import VerificationError
 from anet_evidence.signing import Identity
 
-DATABASE_NAME = "anet-hub.db"  # not Go's name, so that its data directory is never misread
 # A listing fetches values up to this size at once, and larger ones only as the reader gets to them.
 SMALL_BYTES = 4096
 
@@ -102,22 +100,13 @@ def _incept_hub_identity(db: sqlite3.Connection) -> None:
     db.execute("INSERT INTO settings VALUES ('identity', ?)", (Identity.incept().to_bytes(),))
 
 
-MIGRATIONS: list[Migration] = [_TABLES, _incept_hub_identity]
+# From this step on, `results` gets no new rows. Those that it has were never verified, and cannot be now.
+_VERIFIED_RECEIPTS = """
+CREATE TABLE receipts (id INTEGER PRIMARY KEY, cid TEXT NOT NULL UNIQUE, relayed_at INT NOT NULL);
+CREATE INDEX shares_of_source ON shares (source);
+"""
 
-
-def create_folder(data_dir: Path) -> None:
-    try:
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise DatabaseError(
-            f"cannot use {data_dir} as the data directory ({error.strerror}): choose another with --data"
-        ) from error
-
-
-def open_store(data_dir: Path) -> sqlite3.Connection:
-    """Raises DatabaseError."""
-    create_folder(data_dir)
-    return open_database(data_dir / DATABASE_NAME, "hub", MIGRATIONS)
+MIGRATIONS: list[Migration] = [_TABLES, _incept_hub_identity, _VERIFIED_RECEIPTS]
 
 
 def value_of(db: sqlite3.Connection, query: str, *parameters: object) -> Any:
@@ -131,5 +120,5 @@ def hub_identity(db: sqlite3.Connection) -> Identity:
         return Identity.from_bytes(value_of(db, "SELECT value FROM settings WHERE name = 'identity'") or b"")
     except VerificationError as error:
         raise DatabaseError(
-            f"the hub's identity is damaged ({error}): restore {DATABASE_NAME} from a backup"
+            f"the hub's identity is damaged ({error}): restore its database from a backup"
         ) from None
