@@ -7,18 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anet_cli.commands.app import root_command
+from anet_cli.commands.app import root_context
 from anet_cli.commands.parsing import UsageError, arrange
 from tests.support import ROOT
 
-ANET = root_command()
-MESSAGE = ANET.get_command(None, "message")
+ANET = root_context()
 
 
 def parsed(*words):
     """What Typer makes of `anet message IX WORDS`."""
-    name, *rest = arrange(ANET, ["message", "ix_1", *words])
-    return MESSAGE.make_context(name, rest).params
+    line = arrange(ANET, ["message", "ix_1", *words])
+    return line.context.command.make_context("message", [*line.flags, "--", *line.arguments]).params
 
 
 def documented_examples():
@@ -67,6 +66,8 @@ def test_text_that_only_resembles_a_flag_is_kept(words):
         (["use", "--json", "here"], "--json stands inside the text"),
         (["use", "--json", "--", "here"], "--json stands inside the text"),
         (["--file", "a", "--file", "b"], "--file is given twice"),
+        (["ls", "-a", "to", "see"], "-a stands inside the text"),
+        (["run", "ls", "-a"], "-a needs a value\nhint: if it is part of the text"),
         (["--file"], "--file needs a value"),
         (["--file", "--json"], "--file needs a value"),
     ],
@@ -82,15 +83,24 @@ def test_flags_stand_on_either_side_of_the_text():
 
 
 def test_shared_flags_may_come_before_the_command():
-    assert arrange(ANET, ["--id", "bob", "id", "--json", "ls"]) == ["id", "ls", "--id", "bob", "--json", "--"]
+    line = arrange(ANET, ["--id", "bob", "id", "--json", "ls"])
+    assert (line.path, line.flags, line.identity, line.wants_json) == (["id", "ls"], [], "bob", True)
+
+
+@pytest.mark.parametrize("words", ["-a f two words", "two words -a f", "two words -a=f"])
+def test_the_short_flag_attaches_a_file_and_never_joins_the_text(words):
+    params = parsed(*words.split())
+    assert (params["words"], [str(path) for path in params["attach"]]) == (["two", "words"], ["f"])
 
 
 @pytest.mark.parametrize(("value", "kept"), [("YES", ["--pending"]), ("1", ["--pending"]), ("off", [])])
 def test_a_switch_takes_a_boolean(value, kept):
-    assert arrange(ANET, ["inbox", f"--pending={value}"]) == ["inbox", *kept, "--"]
+    assert arrange(ANET, ["inbox", f"--pending={value}"]).flags == kept
 
 
-WORDS = st.sampled_from(["--", "-", "--attach", "--file=x", "--force", "-v", "-1", "a", "b c", "--x y", ""])
+WORDS = st.sampled_from(
+    ["--", "-", "--attach", "--file=x", "--force", "-v", "-a", "-1", "a", "b c", "--x y", ""]
+)
 
 
 @given(st.lists(WORDS, max_size=6))

@@ -9,11 +9,11 @@ import sys
 import pytest
 
 from anet_cli import __version__
-from anet_cli.commands.app import SECTIONS, root_command
+from anet_cli.commands.app import SECTIONS, root_context
 from tests.network import eventually
 from tests.support import ROOT, program, run
 
-from .conftest import seen
+from .conftest import answer, seen
 
 # As the installed script, in a Python where the packages in argv[1] are missing.
 WITHOUT = """
@@ -41,17 +41,18 @@ def test_help_explains_every_command(anet):
     overview, everything = anet("help").stdout, anet("help", "--all").stdout
     assert overview == anet("--help").stdout
     assert "...\n" not in overview
-    for path, _ in leaves(root_command()):
+    for path, _ in leaves(root_context().command):
         assert f"\n  {path.split()[0]} " in overview
         assert f"Usage: anet {path} " in everything
     assert anet("help", "id", "rm").stdout == anet("id", "rm", "-h").stdout
-    assert "rotate" in anet("id").stdout
+    assert "rotate" in anet("id", "-h").stdout
+    assert not re.search(r"^Usage: .*[{}]|^  [A-Z]+ <", everything, re.MULTILINE)
     assert "--receipt" in anet("help", "verify").stdout
 
 
 def test_the_manual_has_every_command_and_flag():
     rows = re.findall(r"^\| `(.+?)` \|", (ROOT / "docs/anet.md").read_text(encoding="utf-8"), re.MULTILINE)
-    for path, command in leaves(root_command()):
+    for path, command in leaves(root_context().command):
         if path.split()[0] not in (*SECTIONS["Agents"], "demo", "help"):
             usage = " ".join(row for row in rows if f"{row} ".startswith(f"{path} "))
             flags = {flag for param in command.params for flag in param.opts if flag.startswith("--")}
@@ -63,6 +64,7 @@ def test_version(anet):
     assert (
         anet("version").stdout == f"anet {__version__} (commit unknown, built unknown)\nmodules: mcp, hands\n"
     )
+    assert anet("-v").stdout == anet("version").stdout
     assert without("mcp anet_cli.hands", "--version").stdout.endswith("\nmodules: (none)\n")
 
 
@@ -112,9 +114,9 @@ def test_talking_to_the_daemon_needs_nothing_heavy(pair, tmp_path):
         ["pull", ix, "--out", tmp_path],
         ["wait", ix, "--timeout=9"],
     ):
-        result = without(
-            "aiohttp asyncio pydantic rich anet_evidence", *arguments, "--id", "alice", env=pair.network.env
-        )
+        # Typer needs Pydantic only for a command that takes values.
+        heavy = "aiohttp asyncio rich anet_evidence" + (" pydantic" if arguments == ["status"] else "")
+        result = without(heavy, *arguments, "--id", "alice", env=pair.network.env)
         assert (result.returncode, result.stderr) == (0, "")
 
 
@@ -125,6 +127,39 @@ def test_a_base_install_verifies_and_explains_the_rest(pair, tmp_path):
     result = without(extra, "status", env=env)
     assert (result.returncode, result.stdout) == (1, "")
     assert "pip install '.[node]'" in result.stderr
+
+
+@pytest.mark.parametrize("missing", ["fcntl", "fcntl typer aiohttp"])
+def test_off_posix_the_system_is_named_and_files_still_verify(pair, tmp_path, missing):
+    (tmp_path / "export.json").write_text(pair.alice.run("export", pair.finished()).stdout)
+    assert without(missing, "verify", tmp_path / "export.json").returncode == 0
+    result = without(missing, "status", env=pair.alice.env)
+    assert (result.returncode, "POSIX" in result.stderr, "extra" in result.stderr) == (1, True, False)
+
+
+def test_gos_spellings_of_tasks_and_settings(pair, tmp_path):
+    alice = pair.alice
+    (file := tmp_path / "notes.txt").write_text("notes")
+    ix = answer(alice.run("delegate", pair.bob.aid, "read", "this", "-a", file))["interaction_id"]
+    answer(alice.run("msg", ix, "-a", file, "and this"))
+    thread = answer(pair.bob.run("thread", ix))["thread"]
+    sent = [(each["body"], each["attachments"][0]["name"]) for each in thread["messages"]]
+    assert (thread["goal"], sent) == ("read this", [("read this", "notes.txt"), ("and this", "notes.txt")])
+
+    assert answer(alice.run("profile"))["aid"] == alice.aid
+    assert alice.run("auto-reply").stdout == alice.run("autoreply", "show").stdout == "auto-reply: off\n"
+    assert "Usage: anet autoreply set" in alice.run("help", "auto-reply", "set").stdout
+
+
+def test_gos_spellings_of_daemons_and_identities(anet, network):
+    log = network.directory("carol").log_file
+    assert "daemon started [carol]" in anet("daemon", "-d", "--id", "carol").stdout
+    assert anet("id", "switch", "carol").stdout == "the default identity is now carol\n"
+    for spelling in ["id"], ["ids"], ["identity", "list"]:
+        assert re.search(r"★ +carol +running", anet(*spelling).stdout)
+    assert "daemon stopping" in anet("down").stdout
+    log.write_text("line\n" * 100)
+    assert [anet("logs", *flags).stdout.count("line") for flags in ([], ["--all"])] == [80, 100]
 
 
 def test_output_that_cannot_be_written(pair):

@@ -8,12 +8,12 @@ from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperArgument, TyperGroup
+from typer.core import TyperGroup
 
 from ..common.terminal import printable
 from ..node.errors import NodeError, Refused
 from . import shared
-from .parsing import HELP_FLAGS, UsageError, arrange, convert_without_pydantic
+from .parsing import HELP_FLAGS, CommandLine, UsageError, arrange
 
 # Under each heading of `anet help`: a command's name, and the function or Typer app that it runs.
 SECTIONS = {
@@ -64,57 +64,44 @@ SECTIONS = {
 _COMMANDS = {name: target for section in SECTIONS.values() for name, target in section.items()}
 
 
+def _load(name: str) -> Any:
+    module, _, attribute = _COMMANDS[name].partition(":")
+    target = getattr(import_module(module, __package__), attribute)
+    holder = typer.Typer(rich_markup_mode=None, add_completion=False)
+    if isinstance(target, typer.Typer):
+        holder.add_typer(target, name=name)
+    else:
+        holder.command(name)(target)
+    return typer.main.get_group(holder).commands[name]
+
+
 class _Root(TyperGroup):
+    """All commands with the flags that they share: what reading a line, help and completion go by."""
+
+    sections = SECTIONS
+
     def list_commands(self, ctx: Any) -> list[str]:
         return list(_COMMANDS)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name in _COMMANDS and cmd_name not in self.commands:
-            module, _, attribute = _COMMANDS[cmd_name].partition(":")
-            target = getattr(import_module(module, __package__), attribute)
-            holder = typer.Typer(rich_markup_mode=None)
-            if isinstance(target, typer.Typer):
-                holder.add_typer(target, name=cmd_name)
-            else:
-                holder.command(cmd_name)(target)
-            self.add_command(self._adopt(typer.main.get_group(holder).commands[cmd_name]))
+            self.add_command(self._with_shared_flags(_load(cmd_name)))
         return self.commands.get(cmd_name)
 
-    def _adopt(self, command: Any) -> Any:
-        """Give a command, and those below it, the flags that all commands share."""
-        convert_without_pydantic(command)
-        for param in command.params:
-            if isinstance(param, TyperArgument):
-                _describe_plainly(param)
+    def _with_shared_flags(self, command: Any) -> Any:
         command.params += [param for param in self.params if param.name in ("identity", "as_json")]
         for child in getattr(command, "commands", {}).values():
-            self._adopt(child)
+            self._with_shared_flags(child)
         return command
-
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        from .guide import overview
-
-        formatter.write(overview(ctx))
-
-
-def _describe_plainly(argument: Any) -> None:
-    """In help, Typer would write `{GOAL}...` and `GOAL <list[str]>`."""
-    usage = [piece.replace("{", "").replace("}", "") for piece in argument.get_usage_pieces(None)]
-    argument.get_usage_pieces = lambda ctx: usage
-    argument.display_type_rich = lambda ctx: None
 
 
 def _select(name: str | None) -> None:
+    """For completion, where Typer reads the line by itself."""
     if name is not None:
         shared.invocation.identity = name
 
 
-def _ask_for_json(wanted: bool) -> None:
-    shared.invocation.json |= wanted
-
-
 def _anet(
-    context: typer.Context,
     identity: Annotated[
         str | None,
         typer.Option(
@@ -128,26 +115,22 @@ def _anet(
         ),
     ] = None,
     as_json: Annotated[
-        bool,
-        typer.Option(
-            "--json", help="Print JSON on a terminal too.", callback=_ask_for_json, expose_value=False
-        ),
+        bool, typer.Option("--json", help="Print JSON on a terminal too.", expose_value=False)
     ] = False,
-    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+    version: Annotated[bool, typer.Option("--version", "-v", help="Show the version.")] = False,
 ) -> None:
-    if version or context.invoked_subcommand is None:
-        from . import guide
+    from . import guide
 
-        guide.version() if version else guide.next_steps()
-        raise typer.Exit
+    if version:
+        guide.version()
+    else:
+        guide.next_steps()
 
 
-def root_command() -> Any:
-    app = typer.Typer(cls=_Root, rich_markup_mode=None, context_settings={"help_option_names": HELP_FLAGS})
+def root_context() -> typer.Context:
+    app = typer.Typer(cls=_Root, rich_markup_mode=None)
     app.callback(invoke_without_command=True)(_anet)
-    root = typer.main.get_command(app)
-    convert_without_pydantic(root)
-    return root
+    return typer.Context(typer.main.get_command(app), info_name="anet", help_option_names=HELP_FLAGS)
 
 
 def run(words: list[str]) -> int:
@@ -171,9 +154,8 @@ def run(words: list[str]) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
-    root = root_command()
     try:
-        status: int | None = root.main(arrange(root, words), prog_name="anet", standalone_mode=False)
+        status: int | None = _execute(arrange(root_context(), words))
     except Refused as refusal:
         if not shared.wants_json():
             return _fail(str(refusal))
@@ -190,6 +172,24 @@ def _dispatch(words: list[str]) -> int:
     except typer.Abort:
         return _fail("cancelled")
     return status or 0
+
+
+def _execute(line: CommandLine) -> Any:
+    """The exit status, or None for 0."""
+    shared.invocation.identity, shared.invocation.json = line.identity, line.wants_json
+    root = line.context.find_root()
+    if line.wants_help:
+        from .guide import help_page
+
+        print(help_page(line.context))
+        return 0
+    if not line.path:
+        return root.command.main(line.flags, prog_name="anet", standalone_mode=False)
+    # Loaded again without the shared flags and --help: Typer imports Pydantic to convert any value, even
+    # an absent one, and that would make a command such as `status` take half as long again.
+    name, *subcommands = line.path
+    words = [*subcommands, *line.flags, "--", *line.arguments]
+    return _load(name).main(words, prog_name=name, parent=root, help_option_names=[], standalone_mode=False)
 
 
 def _fail(message: str, status: int = 1) -> int:

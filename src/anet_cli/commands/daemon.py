@@ -44,7 +44,7 @@ def stop(name: Name = None, every: Every = False) -> None:
 
 def daemon(
     detach: Annotated[
-        bool, typer.Option("--detach", help="Run in the background, as `anet up` does.")
+        bool, typer.Option("--detach", "-d", help="Run in the background, as `anet up` does.")
     ] = False,
 ) -> None:
     """Run the daemon in the foreground."""
@@ -64,13 +64,14 @@ def status() -> None:
 
 def logs(
     count: Annotated[int, typer.Argument(metavar="N", min=0, help="How many.")] = 80,
+    whole: Annotated[bool, typer.Option("--all", help="The whole log.")] = False,
 ) -> None:
     """Print the last lines of the daemon's log."""
     path = directory().log_file
     if not path.exists():
         raise NodeError(f"there is no log at {path} yet; start the daemon with `anet up`")
     with path.open(encoding="utf-8", errors="replace") as log:
-        lines = [line.rstrip("\n") for line in deque(log, min(count, sys.maxsize))]
+        lines = [line.rstrip("\n") for line in deque(log, None if whole else min(count, sys.maxsize))]
     if lines or invocation.json:
         say("\n".join(lines), {"lines": lines})
 

@@ -1,5 +1,6 @@
 """Finding one's way: the bare `anet`, `help` and `version`."""
 
+import re
 from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ import typer
 from .. import __version__
 from ..node.errors import NotRunning
 from . import layout
+from .parsing import arrange
 from .shared import call, directory, say, suggest
 
 _MODULES = {"mcp": ["mcp"], "hands": ["anet_cli.hands", "cronsim", "wasmtime"]}
@@ -20,8 +22,8 @@ Usage: anet [--id NAME] [--json] COMMAND [ARGUMENTS]
 _FLAGS = """
 Output is JSON in a pipe or with --json. --id NAME acts as another identity.
 `anet help COMMAND` explains one command; `anet help --all` shows every flag.
-`anet --install-completion` sets up completion for your shell.
-"""
+`anet --install-completion` sets up completion for your shell."""
+_ARGUMENT_TYPE = re.compile(r"^(  [^\s-]\S*) <[^>]+>", re.MULTILINE)
 
 
 def version() -> None:
@@ -39,22 +41,29 @@ def help_(
     every: Annotated[bool, typer.Option("--all", help="Explain every command, with its flags.")] = False,
 ) -> None:
     """List the commands, or explain one."""
-    root = context.find_root()
-    if words:
-        from ..main import main
+    root: Any = context.find_root()
+    if words == ["verify"]:
+        from .verify import verify
 
-        raise typer.Exit(main([*words, "--help"]))
-    print(overview(root), end="")
-    if every:
+        raise typer.Exit(verify(["--help"]))
+    print(help_page(arrange(root, ["--help", *(words or ())]).context))
+    if every and not words:
         for page in _pages(root):
             print(f"\n\n{page}")
 
 
-def overview(context: Any) -> str:
-    from .app import SECTIONS
+def help_page(context: typer.Context) -> str:
+    if context.parent is None:
+        return _overview(context)
+    # Typer writes an argument as `{IX}` in the usage line, and as `GOAL <list[str]>` below it.
+    usage, _, rest = context.get_help().partition("\n")
+    rest = _ARGUMENT_TYPE.sub(lambda found: found[1].ljust(len(found[0])), rest)
+    return usage.replace("{", "").replace("}", "") + "\n" + rest
 
+
+def _overview(context: Any) -> str:
     lines = [_ABOUT]
-    for heading, names in SECTIONS.items():
+    for heading, names in context.command.sections.items():
         lines.append(layout.style(heading, bold=True))
         lines += [
             f"  {name:<14}{context.command.get_command(context, name).get_short_help_str(64)}"
@@ -66,7 +75,7 @@ def overview(context: Any) -> str:
 def _pages(parent: Any) -> Iterator[str]:
     for name in parent.command.list_commands(parent):
         context = typer.Context(parent.command.get_command(parent, name), parent, name)
-        yield from _pages(context) if hasattr(context.command, "commands") else [context.get_help()]
+        yield from _pages(context) if hasattr(context.command, "commands") else [help_page(context)]
 
 
 def next_steps() -> None:

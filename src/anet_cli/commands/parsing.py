@@ -6,9 +6,6 @@ definitions, and hands Typer a line that has only one reading.
 
 import re
 from collections import deque
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import typer
@@ -17,6 +14,18 @@ from typer.core import TyperGroup, TyperOption
 from ..common.usage import BOOLEANS
 
 HELP_FLAGS = ["--help", "-h"]
+# The Go implementation's other names for commands.
+_ALIASES = {
+    "down": "stop",
+    "msg": "message",
+    "auto-reply": "autoreply",
+    "identity": "id",
+    "ids": "id ls",
+    "id list": "id ls",
+    "id switch": "id use",
+}
+# What a group does when it is named alone. The others show their help.
+_WHEN_ALONE = {"id": "ls", "profile": "show", "autoreply": "show"}
 _FLAG = re.compile(r"(--?[A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL | re.ASCII)
 _AS_TEXT = "quote the whole text or put -- before it"
 
@@ -32,41 +41,46 @@ def boolean(text: str, flag: str | None = None) -> bool:
         raise typer.BadParameter(f"{text!r} is neither on nor off", param_hint=flag) from None
 
 
-def arrange(root: Any, words: list[str]) -> list[str]:
-    """Rewrite a command line as: the command, its flags, `--`, its arguments."""
-    line, rest = _Line(root), deque(words)
+def arrange(root: typer.Context, words: list[str]) -> "CommandLine":
+    """Sort the words into the command, its flags and its arguments. Raises UsageError."""
+    line, rest = CommandLine(root), deque(words)
     while rest:
         word = rest.popleft()
         match = _FLAG.fullmatch(word)
-        if isinstance(line.command, TyperGroup) and not match:
+        if line.is_group and not match:
             line.descend(word)
         elif word == "--":
             for argument in [word, *rest] if line.in_text else rest:
                 line.add_argument(argument)
             break
-        elif match and (word.startswith("--") or not line.in_text):
+        elif match and line.takes_as_flag(match[1]):
             line.add_flag(match[1], match[2], rest)
         else:
             line.add_argument(word)
-    if isinstance(line.command, TyperGroup):
-        return [*line.path, *line.flags, *([] if line.command.invoke_without_command else ["--help"])]
-    return [*line.path, *line.flags, "--", *line.arguments]
+    if line.is_group and line.path and not line.wants_help:
+        if subcommand := _WHEN_ALONE.get(" ".join(line.path)):
+            line.descend(subcommand)
+        else:
+            line.wants_help = True
+    return line
 
 
-class _Line:
-    def __init__(self, root: Any) -> None:
-        self.command = root
-        self.context = typer.Context(root, **root.context_settings)
+class CommandLine:
+    def __init__(self, root: typer.Context) -> None:
+        self.context = root  # of the command named so far
         self.path: list[str] = []
         self.flags: list[str] = []
         self.arguments: list[str] = []
-        self._given: set[str] = set()
+        # The flags that all commands share, which are kept out of `flags`.
+        self.identity: str | None = None
+        self.wants_json = False
+        self.wants_help = False
+        self._given: set[str | None] = set()
         self._flag_after_text = ""
 
     @property
-    def _text_starts_at(self) -> int | None:
-        sizes = [param.nargs for param in self.command.params if not isinstance(param, TyperOption)]
-        return sizes.index(-1) if -1 in sizes else None
+    def is_group(self) -> bool:
+        return isinstance(self.context.command, TyperGroup)
 
     @property
     def in_text(self) -> bool:
@@ -74,15 +88,20 @@ class _Line:
         return start is not None and len(self.arguments) > start
 
     def descend(self, name: str) -> None:
-        child = self.command.get_command(self.context, name)
-        if child is None:
-            from difflib import get_close_matches
+        typed = " ".join([*self.path, name])
+        for step in _ALIASES[typed].split()[len(self.path) :] if typed in _ALIASES else [name]:
+            group: Any = self.context.command
+            child = group.get_command(self.context, step)
+            if child is None:
+                raise self._error(f"unknown command {step!r} ({self._hint_for(step, group)})")
+            self.context = typer.Context(child, self.context, step)
+            self.path.append(step)
 
-            similar = " or ".join(get_close_matches(name, self.command.list_commands(self.context), n=2))
-            hint = f"did you mean {similar}?" if similar else f"see `{' '.join(['anet help', *self.path])}`"
-            raise self._error(f"unknown command {name!r} ({hint})")
-        self.command = child
-        self.path.append(name)
+    def takes_as_flag(self, name: str) -> bool:
+        """Within text, a word with one dash is text, unless it is a short flag of this very command."""
+        if name.startswith("--") or not self.in_text:
+            return True
+        return name in self._options and name not in HELP_FLAGS
 
     def add_argument(self, word: str) -> None:
         if self._flag_after_text:
@@ -92,60 +111,53 @@ class _Line:
         self.arguments.append(word)
 
     def add_flag(self, name: str, value: str | None, rest: deque[str]) -> None:
-        params = [p for p in self.command.get_params(self.context) if isinstance(p, TyperOption)]
-        known = {flag: param for param in params for flag in (*param.opts, *param.secondary_opts)}
+        known = self._options
+        as_text = "" if self._text_starts_at is None else f"\nhint: if it is part of the text, {_AS_TEXT}"
         if name not in known:
-            accepted = ", ".join(flag for flag in known if flag not in HELP_FLAGS)
-            hint = "" if self._text_starts_at is None else f"\nhint: if it is part of the text, {_AS_TEXT}"
-            raise self._error(f"unknown flag {name} (it accepts: {accepted}){hint}")
+            accepted = ", ".join(flag for flag in known if flag.startswith("--") and flag not in HELP_FLAGS)
+            raise self._error(f"unknown flag {name} (it accepts: {accepted}){as_text}")
         option = known[name]
         if self.in_text:
             self._flag_after_text = name
         if option.is_flag:
             if value is None or boolean(value, name):
-                self.flags.append(name)
+                self._switch_on(name)
             return
         if option.name in self._given and not option.multiple:
             raise self._error(f"{name} is given twice")
         self._given.add(option.name)
-        if value is None and (not rest or rest[0].partition("=")[0] in known):
-            raise self._error(f"{name} needs a value")
-        self.flags += [name, rest.popleft() if value is None else value]
+        if value is None:
+            if not rest or rest[0].partition("=")[0] in known:
+                raise self._error(f"{name} needs a value{as_text}")
+            value = rest.popleft()
+        if name == "--id":
+            self.identity = value
+        else:
+            self.flags += [name, value]
+
+    def _switch_on(self, name: str) -> None:
+        if name == "--json":
+            self.wants_json = True
+        elif name in HELP_FLAGS:
+            self.wants_help = True
+        else:
+            self.flags.append(name)
+
+    @property
+    def _options(self) -> dict[str, TyperOption]:
+        params = [p for p in self.context.command.get_params(self.context) if isinstance(p, TyperOption)]
+        return {flag: param for param in params for flag in (*param.opts, *param.secondary_opts)}
+
+    @property
+    def _text_starts_at(self) -> int | None:
+        sizes = [param.nargs for param in self.context.command.params if not isinstance(param, TyperOption)]
+        return sizes.index(-1) if -1 in sizes else None
+
+    def _hint_for(self, name: str, group: Any) -> str:
+        from difflib import get_close_matches
+
+        similar = " or ".join(get_close_matches(name, group.list_commands(self.context), n=2))
+        return f"did you mean {similar}?" if similar else f"see `{' '.join(['anet help', *self.path])}`"
 
     def _error(self, problem: str) -> UsageError:
         return UsageError(f"{' '.join(['anet', *self.path])}: {problem}")
-
-
-def convert_without_pydantic(command: Any) -> None:
-    """Typer imports Pydantic for any value at all, which doubles the time that a command takes.
-
-    Plain text, paths and numbers in range are converted here. The rest, and all errors, stay Typer's.
-    """
-    for param in command.get_params(typer.Context(command, help_option_names=HELP_FLAGS)):
-        param.process_value = partial(_convert, param, param.process_value)
-
-
-def _convert(param: Any, by_typer: Callable[[Any, Any], Any], context: Any, value: Any) -> Any:
-    converted: object
-    try:
-        if isinstance(value, list | tuple):
-            converted = [_plain(param, item) for item in value]
-        else:
-            converted = None if value is None else _plain(param, value)
-    except ValueError:
-        return by_typer(context, value)
-    if param.required and param.value_is_missing(converted):
-        return by_typer(context, value)
-    return param.callback(context, param, converted) if param.callback else converted
-
-
-def _plain(param: Any, value: Any) -> Any:
-    kind, info = param.type_descriptor.item_type, param.type_descriptor.parameter_info
-    if not (info.parser or info.pattern or info.min_length or info.max_length or info.exists):
-        if kind in (str, Path):
-            return kind(value)
-        if kind in (int, float) and info.gt is info.lt is None:
-            number = kind(value)
-            if (param.min is None or number >= param.min) and (param.max is None or number <= param.max):
-                return number
-    raise ValueError

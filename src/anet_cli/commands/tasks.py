@@ -15,7 +15,7 @@ _TIMED_OUT = 124  # as timeout(1)
 
 Attachments = Annotated[
     list[Path] | None,
-    typer.Option("--attach", metavar="PATH", help="Send a file of up to 64 MiB; repeatable."),
+    typer.Option("--attach", "-a", metavar="PATH", help="Send a file of up to 64 MiB; repeatable."),
 ]
 TextFile = Annotated[
     str | None, typer.Option("--file", metavar="PATH", help="Read the text from a file, or - for stdin.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from anet_cli import __version__
-from anet_cli.common.usage import BOOLEANS, missing_extra
+from anet_cli.common.usage import BOOLEANS, explain_missing
 from anet_cli.hub.server.limits import Limits
 
 
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except ModuleNotFoundError as error:
-        print(f"anet-hub: error: {missing_extra(error)}", file=sys.stderr)
+        print(f"anet-hub: error: {explain_missing(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

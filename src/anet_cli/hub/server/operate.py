@@ -14,10 +14,10 @@ from anet_cli.common.database import DatabaseError, explain, transaction
 from anet_cli.common.terminal import counted, printable
 from anet_cli.hub.server.lifecycle import StartError, serve
 from anet_cli.hub.server.limits import Limits
-from anet_cli.hub.server.space import measure
 from anet_cli.hub.server.store.folder import holds_hub, open_store
 from anet_cli.hub.server.store.invites import Invites
 from anet_cli.hub.server.store.mailboxes import drop_mail, largest_mailboxes, largest_senders
+from anet_cli.hub.server.store.space import measure
 from anet_evidence import format_time
 
 _DAY_MS = 86_400_000

@@ -15,13 +15,13 @@ from anet_cli.hub import wire
 from anet_cli.hub.server.gate import Gate, Handler, answer, answer_bytes, json_array, parse, source_of
 from anet_cli.hub.server.limits import MAX_BODY_BYTES, MAX_REVIEW_BODY_BYTES, Limits, Refusal
 from anet_cli.hub.server.polls import LongPolls
-from anet_cli.hub.server.space import ROW_BYTES, Space
 from anet_cli.hub.server.store.directory import Directory, not_registered
 from anet_cli.hub.server.store.mailboxes import Mailboxes
 from anet_cli.hub.server.store.receipts import RECEIPT_ROW_BYTES, Receipts
 from anet_cli.hub.server.store.registry import Registry
 from anet_cli.hub.server.store.reviews import Reviews
 from anet_cli.hub.server.store.schema import hub_identity
+from anet_cli.hub.server.store.space import ROW_BYTES, Space
 
 B = TypeVar("B")
 T = TypeVar("T")

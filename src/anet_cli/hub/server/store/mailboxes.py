@@ -16,9 +16,9 @@ from anet_cli.hub.server.limits import (
     has_room,
     require_short,
 )
-from anet_cli.hub.server.space import ROW_BYTES, Space
 from anet_cli.hub.server.store.directory import QUIET_AFTER_MS
 from anet_cli.hub.server.store.schema import SMALL_BYTES, value_of
+from anet_cli.hub.server.store.space import ROW_BYTES, Space
 from anet_cli.hub.wire import MAX_ID_BYTES, MAX_PAYLOAD_BYTES, Mail, Outgoing
 
 _PART_BYTES = 3 << 17  # a multiple of three, so that parts join up in base64
