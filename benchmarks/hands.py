@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from anet_cli.backends.client import ModelClient
+from anet_cli.backends.model.client import ModelClient
 from anet_cli.hands.extension import HandsExtension
 from tests.hands.helpers import llm_config, tools, write_hand
 from tests.model_server import ModelServer, call

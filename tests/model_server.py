@@ -5,12 +5,14 @@
         ...                                   # point the product at model.url
         assert model.requests[-1].body["messages"][-1]["role"] == "tool"
 
-An answer is text, a `call(...)` or a list of them, a Failure, or a function from the request's body to one of
-these, which may block. When the script is used up, `default` answers.
+An answer is text, a `call(...)` or a list of them, a Choice, a Failure, or a function from the request's
+body to one of these, which may block. When the script is used up, `default` answers.
+Like the strictest real servers, it refuses roles that do not alternate and a schema without `properties`.
 """
 
 import hashlib
 import json
+import re
 import threading
 import uuid
 from collections import deque
@@ -28,6 +30,20 @@ class Failure(NamedTuple):
     status: int
     headers: dict | None = None
     body: bytes = json.dumps({"error": {"message": ERROR_TEXT, "type": "server_error"}}).encode()
+
+
+class Choice(NamedTuple):
+    """A completion spelled out."""
+
+    content: object
+    finish_reason: str | None = "stop"
+    more: dict | None = None  # members of the message
+    usage: tuple = (10, 5)
+    fingerprint: str = "stand-in"
+
+
+def refusal(status, message):
+    return Failure(status, body=json.dumps({"error": {"message": message}}).encode())
 
 
 class Request(NamedTuple):
@@ -144,22 +160,31 @@ def _valid_chat(body):
             return False
         else:
             waiting = {tool_call["id"] for tool_call in message.get("tool_calls") or ()}
-    return bool(body.get("messages")) and not waiting and body.get("tools") != []
+    schemas = [tool["function"]["parameters"] for tool in body.get("tools") or ()]
+    usable_tools = body.get("tools") != [] and all("properties" in schema for schema in schemas)
+    return not waiting and usable_tools and _alternates(body.get("messages") or ())
+
+
+def _alternates(messages):
+    roles = "".join(message["role"][0] for message in messages)
+    return re.fullmatch(r"s?u(a(u|t+))*a?", roles)
 
 
 def _completion(body, answer):
     if isinstance(answer, str):
-        message, reason = {"content": answer}, "stop"
-    else:
-        message = {"content": None, "tool_calls": answer if isinstance(answer, list) else [answer]}
-        reason = "tool_calls"
+        answer = Choice(answer)
+    elif not isinstance(answer, Choice):
+        answer = Choice(None, "tool_calls", {"tool_calls": answer if isinstance(answer, list) else [answer]})
+    message = {"role": "assistant", "content": answer.content, **(answer.more or {})}
+    read, written = answer.usage
     return {
         "id": f"chatcmpl-{uuid.uuid4().hex}",
         "object": "chat.completion",
         "created": 1_800_000_000,
         "model": body["model"],
-        "choices": [{"index": 0, "message": {"role": "assistant", **message}, "finish_reason": reason}],
-        "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15},
+        "system_fingerprint": answer.fingerprint,
+        "choices": [{"index": 0, "message": message, "finish_reason": answer.finish_reason}],
+        "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
     }
 
 

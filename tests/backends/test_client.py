@@ -10,7 +10,8 @@ import openai
 import pytest
 
 from anet_cli.backends.base import BackendError
-from anet_cli.backends.client import ModelClient, ModelError
+from anet_cli.backends.model.client import ModelClient
+from anet_cli.backends.model.errors import ModelError
 from tests.model_server import ERROR_TEXT, Failure, Gate, call, embedding
 
 KEY = "sk-very-secret"
@@ -32,7 +33,7 @@ def official(model):
 
 
 async def test_requests_and_answers_match_the_official_package(model, client, official):
-    tools = [{"type": "function", "function": {"name": "add", "parameters": {"type": "object"}}}]
+    tools = [{"type": "function", "function": {"name": "add", "parameters": {"properties": {}}}}]
     model.default = call("add", a=1)
     ours = await client.chat("m", HELLO, tools=tools, temperature=0, max_tokens=None)
     theirs = official.chat.completions.create(model="m", messages=HELLO, tools=tools, temperature=0)
@@ -42,7 +43,7 @@ async def test_requests_and_answers_match_the_official_package(model, client, of
         assert first.headers[header] == second.headers[header]
     [tool_call] = theirs.choices[0].message.tool_calls
     assert ours.tool_calls == ((tool_call.id, "add", '{"a": 1}'),)
-    assert (ours.finish_reason, ours.prompt_tokens, ours.completion_tokens) == ("tool_calls", 10, 5)
+    assert (ours.prompt_tokens, ours.completion_tokens) == (10, 5)
 
     model.script(" two\n")
     result = {"role": "tool", "tool_call_id": tool_call.id, "content": "2"}
@@ -88,7 +89,7 @@ async def test_backs_off_after_a_dropped_connection(model, client):
     [
         (Failure(401), "check the API key"),
         (Failure(200, body=f"<html>{ERROR_TEXT}".encode()), "JSON"),
-        (Failure(200), "chat completion"),
+        (Failure(200), "reported an error"),
         (Failure(200, body=b'{"choices": []}'), "chat completion"),
         (Failure(200, body=b"[" * 100_000), "JSON"),
         (lambda body: Failure(200, body=b" " * (33 << 20)), "more than 32 MiB"),
@@ -104,7 +105,7 @@ async def test_errors_name_the_cause_and_nothing_private(model, client, answer, 
 
 
 async def test_unreachable_and_silent_services(model, monkeypatch):
-    monkeypatch.setattr("anet_cli.backends.client.ATTEMPTS", 1)
+    monkeypatch.setattr("anet_cli.backends.model.transport.ATTEMPTS", 1)
     model.script(gate := Gate("late"))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

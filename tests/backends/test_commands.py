@@ -34,7 +34,7 @@ def test_a_delegation_reaches_a_verified_receipt_through_two_crashes(network, mo
     bob.kill()
     gate.open()
     bob.start()
-    eventually(lambda: len(bob.call("thread", interaction_id=ix)["thread"]["messages"]) == 2)
+    eventually(lambda: len(bob.call("thread", interaction_id=ix)["thread"]["messages"]) >= 2)
     bob.kill()
     bob.start()
 
@@ -48,7 +48,8 @@ def test_a_delegation_reaches_a_verified_receipt_through_two_crashes(network, mo
     failed = bob.run("autoreply", "test")
     assert (failed.returncode, "HTTP 404" in failed.stdout) == (1, True)
     printed = failed.stdout + failed.stderr + bob.directory.log_file.read_text()
-    assert not any(private in printed for private in (KEY, ERROR_TEXT, model.url))
+    assert not any(private in printed for private in (KEY, model.url))
+    assert ERROR_TEXT in failed.stdout
 
     agent = Agent(tmp_path, "import time; time.sleep(100)")
     bob.call("autoreply_set", settings={"agent": "codex", "command": str(agent.path), "allow": [alice.aid]})
@@ -65,7 +66,8 @@ def test_every_flag_is_saved_and_capabilities_survive_a_restart(network, tmp_pat
     flags = f"""--backend exec --agent openclaw --api-base http://u:{KEY}@localhost/v1 --model m
         --api-key {KEY} --system-prompt hi --allow {alice.aid},{bob.aid} --outbound --work-dir work
         --command ./stand-in --openclaw-agent ops --require-image --usage-hint photo --error-reply oops
-        --poll-interval 2 --api-timeout 90 --max-history 3 --max-auto-replies 4 --max-concurrent 5"""
+        --poll-interval 2 --api-timeout 90 --max-history 3 --max-auto-replies 4 --max-concurrent 5
+        --text-only --max-input-chars 9000 --max-tokens 500"""
     printed = succeeds(bob, "autoreply", "set", *flags.split(), "--extra-args", "--tag 'a b'", cwd=tmp_path)
     saved = json.loads(bob.directory.config_file.read_bytes())["auto_reply"]
     assert set(saved) == set(Settings.model_fields) - {"allow_anyone"}

@@ -10,7 +10,7 @@ from anet_cli.backends.settings import Settings
 from anet_cli.node.errors import NodeError
 from tests.backends.agent import Agent, has_ended
 from tests.backends.conftest import Pair
-from tests.model_server import ERROR_TEXT, Failure, Gate
+from tests.model_server import ERROR_TEXT, Choice, Failure, Gate
 from tests.network import until
 
 KEY = "sk-very-secret-key"
@@ -47,7 +47,9 @@ async def test_an_end_proposed_at_once_waits_for_the_answer(pair, model):
     assert transcript(await pair.wait(ix, "end")) == ["hello", "echo: hello"]
 
 
-@pytest.mark.parametrize("failure", [Failure(400), " ", DONE_MARKER])
+@pytest.mark.parametrize(
+    "failure", [Failure(400), " ", DONE_MARKER, Choice("Half a", "length"), "<think>Well"]
+)
 async def test_an_apology_alone_gets_no_receipt(pair, model, failure):
     await turn_on(pair.bob, model)
     model.script(failure)
@@ -92,7 +94,8 @@ async def test_attachments_and_only_the_latest_turns_reach_the_model(pair, model
     assert "Zürich,7" in await pair.answer(ix)
     await pair.alice.message(ix, "more")
     await pair.answer(ix)
-    assert [m["role"] for m in model.requests[1].body["messages"]] == ["system", "assistant", "user"]
+    assert [m["role"] for m in model.requests[1].body["messages"]] == ["system", "user", "assistant", "user"]
+    assert "not shown" in model.requests[1].body["messages"][1]["content"]
 
 
 async def test_a_required_image_is_asked_for(pair, model, tmp_path):
@@ -113,8 +116,8 @@ async def test_passing_faults_are_retried_and_nothing_private_gets_out(pair, mod
     assert await pair.answer(ix) == "Oops."
     await pair.alice.message(ix, "again")
     assert await pair.answer(ix) == "my key is [key]"
-    assert "HTTP 401 (check the API key)" in caplog.text
-    assert not any(private in caplog.text for private in (KEY, ERROR_TEXT, model.url))
+    assert f"HTTP 401 (check the API key): {ERROR_TEXT}" in caplog.text
+    assert not any(private in caplog.text for private in (KEY, model.url))
 
 
 async def test_outbound_tasks_are_answered_only_when_asked_and_the_cap_stops_both(pair, model):

@@ -63,7 +63,7 @@ async def test_a_hand_answers_a_conversation_with_evidence(gateway, model, tmp_p
     assert (choice.message.content, choice.finish_reason) == ("echo: three\n🌍", "stop")
     assert (answer.model, answer.usage.total_tokens) == ("openfang:a", 15)
     roles = [message["role"] for message in model.requests[0].body["messages"]]
-    assert roles == ["system", "user", "user", "assistant", "user"]
+    assert roles == ["system", "user", "assistant", "user"]
     assert json.loads(signed(answer.evidence, gateway.hands.node.aid))["reply"] == choice.message.content
     (file := tmp_path / "record.json").write_text(json.dumps(answer.evidence))
     verdict = await asyncio.to_thread(run, "anet-verify", file)

@@ -11,7 +11,7 @@ from anet_cli.hands.run.models import complexity
 from anet_cli.node.errors import NodeError
 from anet_evidence import Policy, verify_ledger, verify_receipt
 from tests.hands.helpers import digest, llm_config, records, tool_results, tools
-from tests.model_server import ERROR_TEXT, Failure, Gate, ModelServer, call
+from tests.model_server import ERROR_TEXT, Choice, Failure, Gate, ModelServer, call
 from tests.network import until
 
 MEMORY = tools("memory_store", "memory_recall")
@@ -56,16 +56,13 @@ async def test_every_step_is_in_the_ledger_and_the_receipt_pins_it(start_hands, 
     ]
 
 
-CUT_OFF = json.dumps({"choices": [{"message": {"content": "Half a"}, "finish_reason": "length"}]}).encode()
-
-
 @pytest.mark.parametrize(
     ("answer", "reason", "requests"),
     [
         (lambda _: call("memory_recall", key="k"), "no answer after 20 model calls", 20),
         (lambda _: [call("memory_recall", key="k") for _ in range(33)], "more than 32 tool calls", 1),
         ("", "empty answer", 1),
-        (Failure(200, body=CUT_OFF), "cut off", 1),
+        *[(Choice("Half a", reason), "cut off", 1) for reason in ("length", "content_filter", "error")],
         (Failure(200, body=b"<html>"), "did not answer with JSON", 1),
         (Failure(401), "local/small: the model service answered HTTP 401", 1),
     ],

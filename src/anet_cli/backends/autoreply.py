@@ -10,8 +10,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from anet_cli.backends.base import DONE_MARKER, Backend, BackendError, BackendFactory, Conversation, Turn
-from anet_cli.backends.client import shown_url
+from anet_cli.backends.base import (
+    DONE_MARKER,
+    Backend,
+    BackendError,
+    BackendFactory,
+    Conversation,
+    Turn,
+    shown_url,
+)
 from anet_cli.backends.exec import ExecBackend
 from anet_cli.backends.openai import OpenAIBackend
 from anet_cli.backends.responder import Responder, ask
@@ -91,7 +98,7 @@ class AutoReply:
             finally:
                 await backend.close()
         except BackendError as error:
-            raise NodeError(str(error), 502) from None
+            raise NodeError(error.for_the_owner(), 502) from None
         files = {"files": [str(file) for file in reply.files]} if reply.files else {}
         return {"reply": reply.text.replace(DONE_MARKER, "").strip(), **files, "status": "ok"}
 

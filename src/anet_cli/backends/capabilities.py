@@ -15,8 +15,7 @@ import aiohttp
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from anet_cli.backends import process
-from anet_cli.backends.base import BackendError, read_output
-from anet_cli.backends.client import http_url, shown_url
+from anet_cli.backends.base import BackendError, checked_url, read_output, shown_url
 from anet_cli.backends.settings import Service
 from anet_cli.node.capabilities import Call, Outcome, start_if_served
 from anet_cli.node.config import describe
@@ -105,7 +104,7 @@ class Capabilities:
         try:
             service = Service.model_validate(block)
             if service.url:
-                http_url(service.url, "the service's address")
+                checked_url(service.url, "the service's address")
             else:
                 process.away_from_keys(Path(service.work_dir), self._node.directory)
         except ValidationError as error:

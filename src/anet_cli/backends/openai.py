@@ -4,11 +4,15 @@ import asyncio
 import base64
 from typing import Any
 
-from anet_cli.backends.base import BackendError, Conversation, File, Reply
-from anet_cli.backends.client import ModelClient
+from anet_cli.backends.base import DONE_MARKER, BackendError, Conversation, File, Reply
+from anet_cli.backends.model.client import ModelClient
+from anet_cli.backends.model.prompt import text_part
 from anet_cli.backends.settings import Settings
 
-INSTRUCTIONS = "You are a helpful assistant. Answer in the language of the request."
+INSTRUCTIONS = (
+    "You are a helpful assistant. Answer in the language of the request. If you need more from the user, "
+    f"ask a question. When your answer completes the task, end it with {DONE_MARKER}"
+)
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # all that the API takes
 
 
@@ -21,15 +25,25 @@ class OpenAIBackend:
                 "the openai backend needs --api-base URL and --model NAME (for an agent, give --agent)"
             )
         self._settings = settings
-        self._client = ModelClient(settings.api_base, settings.api_key, timeout=settings.api_timeout_seconds)
+        self._client = ModelClient(
+            settings.api_base,
+            settings.api_key,
+            timeout=settings.api_timeout_seconds,
+            text_only=settings.text_only,
+            max_input_chars=settings.max_input_chars,
+        )
 
     async def reply(self, conversation: Conversation) -> Reply:
         if any(turn.files for turn in conversation.turns):
             messages = await asyncio.to_thread(chat_messages, conversation)
         else:
             messages = chat_messages(conversation)
-        system = {"role": "system", "content": self._settings.system_prompt or INSTRUCTIONS}
-        return Reply((await self._client.chat(self._settings.model, [system, *messages])).text)
+        settings = self._settings
+        system = {"role": "system", "content": settings.system_prompt or INSTRUCTIONS}
+        text = (
+            await self._client.chat(settings.model, [system, *messages], max_tokens=settings.max_tokens)
+        ).text
+        return Reply(text)
 
     async def close(self) -> None:
         await self._client.close()
@@ -40,17 +54,18 @@ def chat_messages(conversation: Conversation) -> list[dict[str, Any]]:
     room = _Room()
     messages = []
     for turn in reversed(conversation.turns):  # the newest files get the room
-        texts, images = [turn.body] if turn.body else [], []
+        parts = [text_part(turn.body)]
         for file in turn.files:
+            label = text_part(f"[attachment {file.name!r}]")
             if turn.ours:
-                texts.append(f"[attachment {file.name!r}]")
+                parts.append(label)
             elif file.mime in _IMAGE_TYPES and (url := room.image(file)):
-                images.append({"type": "image_url", "image_url": {"url": url}})
+                # Named too, since Ollama leaves out an image for a text-only model without a word.
+                parts += [label, {"type": "image_url", "image_url": {"url": url}}]
             else:
-                texts.append(room.text(file))
-        text = "\n\n".join(texts)
-        content = [{"type": "text", "text": text}] * bool(text) + images if images else text
-        messages.append({"role": "assistant" if turn.ours else "user", "content": content})
+                parts.append(text_part(room.text(file)))
+        role = "assistant" if turn.ours else "user"
+        messages.append({"role": role, "content": parts if turn.files else turn.body})
     return messages[::-1]
 
 

@@ -139,7 +139,8 @@ class Responder:
         except (BackendError, NodeError) as error:
             if isinstance(error, NodeError) and error.status >= 500:
                 raise
-            log.warning("auto-reply to %.80r failed: %s", interaction.id, error)
+            cause = error.for_the_owner() if isinstance(error, BackendError) else error
+            log.warning("auto-reply to %.80r failed: %s", interaction.id, cause)
             await self._send(interaction, Reply(self._settings.error_reply))
 
     async def _send(self, interaction: Interaction, reply: Reply) -> None:

@@ -60,6 +60,9 @@ class Settings(Access):
     command: str = ""
     extra_args: tuple[str, ...] = ()
     openclaw_agent: Trimmed = ""
+    text_only: bool = False
+    max_input_chars: int | None = Field(None, gt=0)
+    max_tokens: int | None = Field(None, gt=0)
     require_image: bool = False
     usage_hint: Trimmed = Field("Please attach an image to your request.", min_length=1)
     error_reply: Trimmed = Field(

@@ -48,6 +48,11 @@ def set_(
         list[str] | None, _text("ARGS", "More arguments for the agent, quoted as one.")
     ] = None,
     openclaw_agent: Annotated[str, _text("NAME", "Use this configured OpenClaw agent.")] = "",
+    text_only: Annotated[bool, typer.Option("--text-only", help="Never send images to the model.")] = False,
+    max_input_chars: Annotated[
+        int, _number("N", "Cut files and earlier turns to this much text in all.")
+    ] = 0,
+    max_tokens: Annotated[int, _number("N", "The longest answer; one that reaches it fails.")] = 0,
     require_image: Annotated[
         bool, typer.Option("--require-image", help="Answer only once an image came.")
     ] = False,
@@ -80,6 +85,9 @@ def set_(
         "command": absolute(command) if os.sep in command else command,
         "extra_args": words,
         "openclaw_agent": openclaw_agent,
+        "text_only": text_only,
+        "max_input_chars": max_input_chars,
+        "max_tokens": max_tokens,
         "require_image": require_image,
         "usage_hint": usage_hint,
         "error_reply": error_reply,

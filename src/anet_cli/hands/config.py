@@ -12,7 +12,6 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    HttpUrl,
     SecretStr,
     ValidationInfo,
     field_validator,
@@ -20,6 +19,7 @@ from pydantic import (
 )
 
 from anet_cli.backends.settings import Aid, Trimmed
+from anet_cli.common.urls import http_url
 from anet_cli.hands import FILE_NAME
 from anet_cli.hands.documents import Name, parse_toml, read_text, validate
 from anet_cli.hands.errors import HandError
@@ -38,8 +38,7 @@ def _one_star(grant: str) -> str:
 
 
 def _base_url(url: str) -> str:
-    HttpUrl(url)
-    return url.rstrip("/")
+    return http_url(url, allow_password=True, allow_query=True).rstrip("/")
 
 
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
@@ -79,6 +78,9 @@ class ProviderConfig(Section):
     base_url: BaseUrl
     api_key: SecretStr | None = None
     timeout_secs: Seconds = 180
+    text_only: bool = False
+    max_input_chars: int | None = Field(default=None, gt=0)
+    max_tokens: int | None = Field(default=None, gt=0)
 
 
 class RoutingConfig(Section):

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from anet_cli.backends.base import BackendError
-from anet_cli.backends.client import Completion
+from anet_cli.backends.model.answer import Completion
+from anet_cli.backends.model.prompt import tool_declaration
 from anet_cli.hands.config import Config
 from anet_cli.hands.errors import HandError, Refused, ToolError
 from anet_cli.hands.guards.rules import granted, matches
@@ -56,11 +57,7 @@ class Loop:
             while run.calls:
                 await self._call_tool(*run.calls[0])
             completion = await self._ask_model()
-            if completion.finish_reason in ("length", "content_filter"):
-                raise HandError(f"the model's answer was cut off ({completion.finish_reason})")
             if not run.calls:
-                if not completion.text:
-                    raise HandError("the model gave an empty answer")
                 return mended(completion.text)
             if run.turns >= self.package.max_iterations:
                 raise HandError(f"no answer after {run.turns} model calls")
@@ -70,11 +67,7 @@ class Loop:
     async def _ask_model(self) -> Completion:
         run, package = self.run, self.package
         tools = [
-            {
-                "type": "function",
-                "function": {"name": name, "description": tool.description, "parameters": tool.parameters},
-            }
-            for name, tool in self.tools.items()
+            tool_declaration(name, tool.description, tool.parameters) for name, tool in self.tools.items()
         ]
         failures = []
         for provider, model in self.models.route(package, run.score):
@@ -85,13 +78,16 @@ class Loop:
                     run.messages,
                     tools=tools,
                     temperature=package.temperature,
-                    max_tokens=package.max_tokens,
+                    max_tokens=self.models.max_tokens(provider, package),
                 )
             except BackendError as error:
                 failures.append(f"{provider}/{model}: {error}")
+                # A server may quote what it was sent.
+                cause = str(error) if self.context.labels else self.context.guard.mask(error.for_the_owner())
+                log.warning("run %s of %s: %s/%s: %s", run.id, run.hand, provider, model, cause)
                 self._end(str(error), "error")
                 continue
-            run.messages.append({**completion.message, "role": "assistant"})
+            run.messages.append(completion.message)
             run.calls = [list(call) for call in completion.tool_calls]
             run.turns += 1
             run.prompt_tokens += completion.prompt_tokens

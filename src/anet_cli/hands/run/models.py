@@ -1,16 +1,19 @@
 """Which model answers: the hand's recommendation, routing by complexity, and the fallback."""
 
 import json
+import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from anet_cli.backends.base import BackendError
-from anet_cli.backends.client import ModelClient
+from anet_cli.backends.model.client import ModelClient
 from anet_cli.hands import FILE_NAME
 from anet_cli.hands.config import LlmConfig
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.guards.taint import Guard
 from anet_cli.hands.package.reader import Package
+
+log = logging.getLogger(__name__)
 
 CODE_MARKERS = ("```", "def ", "import ", "class ", "fn ", "function ", "return ", "async ", "#include")
 
@@ -33,7 +36,13 @@ class Models:
         for name, provider in (config.providers if config else {}).items():
             key = provider.api_key.get_secret_value() if provider.api_key else ""
             try:
-                self.clients[name] = ModelClient(provider.base_url, key, timeout=provider.timeout_secs)
+                self.clients[name] = ModelClient(
+                    provider.base_url,
+                    key,
+                    timeout=provider.timeout_secs,
+                    text_only=provider.text_only,
+                    max_input_chars=provider.max_input_chars,
+                )
             except BackendError as error:
                 raise HandError(f"{FILE_NAME}: llm.{name}: {error}") from None
 
@@ -60,6 +69,10 @@ class Models:
         )
         return list(dict.fromkeys([first, fallback]))
 
+    def max_tokens(self, provider: str, package: Package) -> int | None:
+        """The owner's setting wins, since only the owner knows how long this model thinks."""
+        return self.configured().providers[provider].max_tokens or package.max_tokens
+
     async def embeddings(self, body: dict[str, Any]) -> dict[str, Any]:
         """No fallback: vectors of different models cannot be compared."""
         if self._guard.label(json.dumps(body)):
@@ -69,6 +82,7 @@ class Models:
         try:
             return await client.embeddings(body["model"], body["input"], **options)
         except BackendError as error:
+            log.warning("embeddings: %s", self._guard.mask(error.for_the_owner()))
             raise HandError(str(error), 502) from None
 
     async def close(self) -> None:
