@@ -31,6 +31,7 @@ class Sent(NamedTuple):
     chat: int
     text: str  # as the reader sees it
     buttons: dict
+    topic: int | None
 
 
 class Failure(NamedTuple):
@@ -99,9 +100,10 @@ class BotApi(ThreadingHTTPServer):
             self.next_id += 1
             self._changed.notify_all()
 
-    def say(self, chat, text, user=USER):
+    def say(self, chat, text, user=USER, **more):
         self.push(
             message={"message_id": 1, "date": 1, "chat": {"id": chat}, "from": {"id": user}, "text": text}
+            | more
         )
 
     def press(self, message, label, user=USER):
@@ -161,7 +163,15 @@ class BotApi(ThreadingHTTPServer):
         self._changed.wait_for(lambda: self._poller is not me or waiting(), timeout)
         return waiting() if self._poller is me else Failure(409, "Conflict: terminated by other getUpdates")
 
-    def sendMessage(self, chat_id, text, parse_mode=None, reply_markup=None, link_preview_options=None):
+    def sendMessage(
+        self,
+        chat_id,
+        text,
+        parse_mode=None,
+        reply_markup=None,
+        link_preview_options=None,
+        message_thread_id=None,
+    ):
         if chat_id in self.blocked:
             return Failure(403, "Forbidden: bot was blocked by the user")
         require(parse_mode in (None, "MarkdownV2"), "unsupported parse_mode")
@@ -172,7 +182,7 @@ class BotApi(ThreadingHTTPServer):
         buttons = {button["text"]: button["callback_data"] for row in rows for button in row}
         require(all(1 <= len(data.encode()) <= 64 for data in buttons.values()), "BUTTON_DATA_INVALID")
         self._not_before["sendMessage", chat_id] = time.monotonic() + self.chat_interval
-        self.sent.append(Sent(chat_id, text, buttons))
+        self.sent.append(Sent(chat_id, text, buttons, message_thread_id))
         return {"message_id": len(self.sent), "date": 1, "chat": {"id": chat_id}, "text": text}
 
     def answerCallbackQuery(self, callback_query_id):

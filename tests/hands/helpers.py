@@ -51,18 +51,21 @@ def digest(text):
 
 @asynccontextmanager
 async def website():
-    """A loopback server that notes each request. The query may give `to`, `size`, `body`, `type`."""
+    """A loopback server that notes each request, and answers as its query says."""
 
     async def answer(request):
         server.seen.append(f"{request.method} {request.path_qs} {await request.text()}".strip())
+        server.types.append(request.content_type)
         if request.path == "/loop" or "to" in request.query:
             raise web.HTTPFound(request.query.get("to", "/loop"))
         body = request.query.get("body") or "x" * int(request.query.get("size", 0)) or "héllo"
-        return web.Response(
-            body=body.encode(), headers={"Content-Type": request.query.get("type", "text/plain")}
-        )
+        headers = {
+            "Content-Type": request.query.get("type", "text/plain"),
+            "Content-Security-Policy": "x" * int(request.query.get("header", 1)),
+        }
+        return web.Response(body=body.encode(request.query.get("encoding", "utf-8")), headers=headers)
 
     async with RawTestServer(answer) as server:
-        server.seen, server.address = [], f"127.0.0.1:{server.port}"
+        server.seen, server.types, server.address = [], [], f"127.0.0.1:{server.port}"
         server.url = f"http://{server.address}"
         yield server

@@ -7,6 +7,8 @@ from pathlib import Path
 import anyio
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.shared.exceptions import MCPError
+from mcp.types import CallToolResult, TextContent
 
 server = MCPServer("notes")
 
@@ -34,6 +36,7 @@ def variable(name: str) -> str:
 
 
 @server.tool()
+@server.tool(name="pid")
 def process() -> int:
     return os.getpid()
 
@@ -41,6 +44,16 @@ def process() -> int:
 @server.tool()
 def fail() -> str:
     raise ToolError("out of paper")
+
+
+@server.tool()
+def busy() -> str:
+    raise MCPError(code=-32000, message="try again at noon")
+
+
+@server.tool()
+def weather() -> CallToolResult:
+    return CallToolResult(content=[TextContent(text="Found it.")], structured_content={"degrees": 21})
 
 
 @server.tool()

@@ -42,8 +42,13 @@ async def test_a_call_waits_for_a_person(start_hands, model, config, packages, a
     assert (await run).ok and out.exists() == approve
     assert ("denied" in tool_results(model)[0]) != approve
     [record], [made] = records(hands.node.directory, "approval"), records(hands.node.directory, "tool_call")
-    assert (record["outcome"], record["by"], record["output_cid"]) == (decision, "console", digest(decision))
-    assert record["input_cid"] == made["input_cid"] == digest(request.arguments.text)
+    salt = hands.store.run(request.run).salt
+    assert (record["outcome"], record["by"], record["output_cid"]) == (
+        decision,
+        "console",
+        digest(salt + decision),
+    )
+    assert record["input_cid"] == made["input_cid"] == digest(salt + request.arguments.text)
     with pytest.raises(HandError, match=f"already {decision}"):
         hands.approvals.decide(request.id, not approve, "cli")
 

@@ -59,6 +59,8 @@ def test_documented_layout_with_variables(tmp_path, monkeypatch, saved):
 LLM = '[llm]\ndefault_provider = "a"\ndefault_model = "m"\n'
 ERRORS = {
     "[server\n": "line 1",
+    '[default_model]\nprovider = "groq"': r"(?s)OpenFang's config.toml.*default_model: \[llm\]",
+    "[channels.telegram]\nallowed_users = []": "allowed_users: allowed_chat_ids",
     '[server]\nport = "many"': "server.port",
     "[server]\nprot = 1": "server.prot: unknown key",
     '[server]\nhost = "0.0.0.0"': "server.host: the gateway listens on loopback only",

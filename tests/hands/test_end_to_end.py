@@ -134,8 +134,9 @@ def test_commands_from_init_to_uninstall(network, model):  # noqa: F811
     node.start()
     assert anet(node, "hand", "activate", "page-watch", "--set", "focus=a=b")["state"] == "RUNNING"
     model.key = SECRET
-    answer = anet(node, "hand", "run", "page-watch", "any", "news?")
-    assert answer["reply"] == "echo: any news?" and model.requests[0].body["model"] == 'a"b'
+    answer = anet(node, "hand", "run", "page-watch", "any", "news?", status=1)
+    assert "without using a required tool (web_fetch)" in answer["reply"]
+    assert model.requests[0].body["model"] == 'a"b'
     assert "- focus: a=b" in anet(node, "hand", "trace", answer["id"])["messages"][0]["content"]
     assert node.run("verify", answer["id"]).returncode == 0
     model.key = "another"

@@ -156,6 +156,9 @@ async def test_bad_requests_are_refused_before_any_run(gateway, model):
     ]:
         async with raw(gateway, method, path, data=data) as response:
             assert response.status == status and (await response.json())["error"]["message"]
+    with pytest.raises(openai.NotFoundError, match="POST /v1/responses is not served; there are") as caught:
+        await gateway.responses.create(model="a", input="hello")
+    assert (caught.value.type, caught.value.code) == ("invalid_request_error", "not_found")
     await gateway.hands.pause("a")
     with pytest.raises(openai.ConflictError, match="paused"):
         await gateway.chat.completions.create(model="a", messages=HELLO, stream=True)

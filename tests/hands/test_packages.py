@@ -1,6 +1,8 @@
 import json
 import os
 import re
+from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +61,7 @@ requirement_type = "env_var"
 check_value = "NO_SUCH_LUXURY"
 optional = true
 """
+WRITTEN = Path(__file__).with_name("packages")
 MINIMAL = {"HAND.toml": '[hand]\nname = "a"\n', "system.md": "Be brief."}
 
 
@@ -73,6 +76,63 @@ def test_shipped_layout_and_its_prompt(manifest):
     assert "Deep (9)\n- Quiet: Disabled\n- Topic: t" in package.prompt(
         {"depth": 9, "quiet": False, "topic": "t"}
     )
+
+
+@pytest.mark.parametrize("name", ["weekly", "site-layout"])
+async def test_a_hand_runs_when_its_file_says(start_hands, name):
+    hands = await start_hands()
+    await hands.activate(await hands.install(WRITTEN / name))
+    status = hands.status(name)
+    assert datetime.fromisoformat(status["next_run"]).strftime("%a %H:%M") == "Mon 07:30"
+    assert not any("hour" in warning or "effect" in warning for warning in status["warnings"])
+
+
+async def test_the_layout_of_the_web_site(start_hands, model):
+    hands = await start_hands()
+    package = hands.package(await hands.install(WRITTEN / "site-layout"))
+    assert package.prompt({}) == "Report on the plants.\n\n---\n\n## User Configuration\n\n- length: short"
+    assert (package.required_tools, package.max_iterations) == (["web_fetch"], 10)
+    with pytest.raises(HandError, match="length must be one of: short, long"):
+        await hands.activate("site-layout", {"length": "huge"})
+    model.script(call("metric_update", name="reports", value=1), "All well.")
+    assert not (await hands.run("site-layout")).ok
+    status = hands.status("site-layout")
+    assert status["metrics"] == {"reports": 1}
+    assert "asks for small-model, but gets your default" in status["warnings"][0]
+
+
+async def test_what_cannot_be_followed_is_not_installed(start_hands, tmp_path):
+    hands = await start_hands()
+    with pytest.raises(HandError, match=r"LibreFang.*rename its \[agents.NAME\] table to \[agent\]"):
+        await hands.install(WRITTEN / "fork-layout")
+    fork = (WRITTEN / "fork-layout" / "HAND.toml").read_text()
+    assert parse_package({"HAND.toml": fork.replace("[agents.main]", "[agent]")}).name == "fork-layout"
+    for table, cause in ('cron = "30 7 * *"', "number of fields"), ("interval = 300", "only cron"):
+        with pytest.raises(HandError, match=cause):
+            await hands.install(write_hand(tmp_path, "a", f"[hand.schedule]\n{table}"))
+
+
+@pytest.mark.parametrize(
+    ("agent", "more", "schedule", "warning"),
+    [
+        ("max_iterations = 5", "", "0 * * * *", "every hour"),
+        ("max_iterations = 500", "", "0 * * * *", "lowered to 100"),
+        ("max_iterations = 5", '[schedule]\ncron = "0 1 * * *"\nenabled = false', None, "effect: unknown$"),
+        ("", '[schedule]\ncron = "0 1 * * MON"\njitter = 9', "0 1 * * MON", "unknown, schedule.jitter"),
+        ('base_url = "x"', "[resources]\nmax_cost = 1", None, "unknown, resources, agent.base_url"),
+    ],
+)
+def test_no_key_is_ignored_in_silence(agent, more, schedule, warning):
+    package = parse_package({"HAND.toml": SHIPPED.replace("[agent]", f"[agent]\n{agent}") + more})
+    assert package.schedule == schedule
+    assert any(re.search(warning, each) for each in package.warnings)
+
+
+async def test_a_schedule_in_the_documented_layout_keeps_its_time_zone(start_hands):
+    manifest = '[hand.schedule]\ncron = "30 7 * * *"\ntimezone = "Asia/Tokyo"\n[hand.tools]\nx = 1\n'
+    status = (await start_hands(hands={"a": manifest + '[settings]\ninterval = "5m"'})).status("a")
+    assert datetime.fromisoformat(status["next_run"]).strftime("%H:%M") == "22:30"
+    assert [warning.rpartition(": ")[2] for warning in status["warnings"]] == ["hand.tools", "interval"]
 
 
 def test_a_package_saved_on_windows_is_the_same_package(tmp_path):
@@ -117,7 +177,7 @@ def test_the_strictest_guardrail_wins(manifest, in_toml, in_json, expected):
         ({"system.md": " \n"}, "write one in system.md"),
         ({"HAND.toml": '[hand]\nname = "../a"'}, "hand.name"),
         ({"HAND.toml": "name = "}, "HAND.toml is not valid TOML"),
-        ({"HAND.toml": SHIPPED.replace("system_prompt", "prompt")}, "agent.system_prompt: Field required"),
+        ({"HAND.toml": SHIPPED.replace("system_prompt", "prompt"), "system.md": ""}, "no system prompt"),
         ({"HAND.toml": '[hand]\nname = "a"\n[guardrail]\nfile_write = "deny"'}, "guardrail: unknown key"),
         ({"HAND.toml": '[hand]\nname = "a"\n[settings]\nschedule = "0 24 * * *"'}, "settings.schedule"),
         ({"guardrails.json": '{"file_writes": "deny"}'}, "file_writes would guard nothing"),

@@ -11,7 +11,7 @@ from anet_cli.hands.run.models import complexity
 from anet_cli.node.errors import NodeError
 from anet_evidence import Policy, verify_ledger, verify_receipt
 from tests.hands.helpers import digest, llm_config, records, tool_results, tools
-from tests.model_server import ERROR_TEXT, Choice, Failure, Gate, ModelServer, call
+from tests.model_server import ERROR_TEXT, Choice, Failure, Gate, ModelServer, call, refusal
 from tests.network import until
 
 MEMORY = tools("memory_store", "memory_recall")
@@ -43,17 +43,47 @@ async def test_every_step_is_in_the_ledger_and_the_receipt_pins_it(start_hands, 
     )
     lines = directory.ledger_file.read_bytes().splitlines()
     verify_ledger(lines, hands.node.identity.kel, head=result["ledger"]["id"])
-    assert [
-        (each["name"], each["input_cid"], each["output_cid"]) for each in records(directory, "tool_call")
-    ] == [
-        ("memory_store", digest('{"key": "k", "value": [1, "é"]}'), digest("stored")),
-        ("memory_recall", digest('{"key": "k"}'), digest('[1, "é"]')),
+    trace = await hands.node.call("hand_trace", {"id": run.id})
+    messages, salt = trace["messages"], trace["salt"]
+
+    def salted(*texts):
+        return tuple(digest(salt + text) for text in texts)
+
+    def digests(kind):
+        return [(each["input_cid"], each["output_cid"]) for each in records(directory, kind)]
+
+    assert digests("tool_call") == [
+        salted('{"key": "k", "value": [1, "é"]}', "stored"),
+        salted('{"key": "k"}', '[1, "é"]'),
     ]
-    trace = (await hands.node.call("hand_trace", {"id": run.id}))["messages"]
-    assert [(each["input_cid"], each["output_cid"]) for each in records(directory, "model_call")] == [
-        (digest(json.dumps(request.body["messages"])), digest(json.dumps(trace[answer])))
-        for request, answer in zip(model.requests, (2, 5), strict=True)
+    assert digests("model_call") == [
+        salted(json.dumps(messages[:n]), json.dumps(messages[n])) for n in (2, 5)
     ]
+    assert len(salt) == 32 and salt not in directory.ledger_file.read_text() + json.dumps(run.evidence)
+    assert salt != hands.store.run((await hands.run("a")).id).salt
+
+
+@pytest.mark.parametrize(
+    ("calls", "outcome"),
+    [
+        ([], "failed"),
+        ([call("memory_recall", key="k")], "failed"),
+        ([call("file_read", path="absent")], "failed"),
+        ([call("file_list")], "ok"),
+    ],
+)
+async def test_a_run_is_ok_only_if_a_required_tool_did_its_work(start_hands, model, calls, outcome):
+    hands = await start_hands(hands={"a": MEMORY + 'required = ["file_*"]'})
+    model.script(*calls, "Nothing changed.")
+    result = signed_result(hands, await hands.run("a"))
+    assert (result["status"], "required tool (file_*)" in result["reply"]) == (outcome, outcome == "failed")
+
+
+async def test_the_servers_words_go_to_the_log_without_secrets(start_hands, model, caplog):
+    hands = await start_hands(hands={"a": ""})
+    model.script(refusal(400, f"bad schema near {hands.node.token}"))
+    assert "schema" not in (await hands.run("a")).evidence["result"]
+    assert "HTTP 400: bad schema near [secret]" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -273,3 +273,24 @@ async def test_a_wrong_token_is_explained(start_hands, bot):
     hands = await start_hands(bot.config([OWNER]).replace(bot.token, "1:revoked"))
     found = await problems(hands)
     assert "check channels.telegram.bot_token" in await until(lambda: found.get("starting"))
+
+
+async def test_a_menu_that_must_wait_holds_up_no_command(start, bot):
+    bot.failures["setMyCommands"].append(Failure(429, "Too Many Requests", {"retry_after": 900}))
+    hands = await start()
+    assert "No hand is installed" in await answer(bot, "/status")
+    assert "429" in (await problems(hands))["setting the menu"]
+
+
+async def test_answers_stay_in_the_topic_that_asked(start, bot):
+    await start({"a": ""}, chats=(OWNER, GROUP))
+    bot.say(GROUP, "/status", message_thread_id=5)  # a reply in a group that is no forum
+    for command in "/approvals", "/report":
+        bot.say(GROUP, command, message_thread_id=7, is_topic_message=True)
+    await until(lambda: len(bot.sent) == 4)
+    assert {(sent.chat, sent.text.split()[0], sent.topic) for sent in bot.sent} == {
+        (GROUP, "Status", None),
+        (GROUP, "Approvals", 7),
+        (GROUP, "a", 7),
+        (OWNER, "a", None),
+    }

@@ -46,7 +46,7 @@ async def test_every_redirect_is_checked():
     async with website() as granted, website() as other:
         private = [granted.address, f"localhost:{granted.port}"]
         inside = f"{granted.url}/?to=http://localhost:{granted.port}/next"
-        assert await fetch(inside, private=private) == (200, "héllo", False)
+        assert await fetch(inside, private=private) == (200, "héllo", False, True)
         for target in (other.url, f"http://localhost:{other.port}"):
             with pytest.raises(Refused, match="private address"):
                 await fetch(f"{granted.url}/?to={target}", private=private)
@@ -58,15 +58,40 @@ async def test_every_redirect_is_checked():
 async def test_fetch_limits():
     async with website() as site:
         for url, message in {
-            f"{site.url}/?size={(1 << 20) + 1}": "larger than 1 MiB",
             f"{site.url}/loop": "more than 5 redirects",
             f"{site.url}/?to=ftp://{site.address}/": "cannot fetch",
             f"ws://{site.address}/": "must begin with http",
             "http://[": "cannot fetch",
-            f"{site.url}/?size=9&type=text/plain;charset=PunyCode": "no character set",
         }.items():
             with pytest.raises(ToolError, match=message):
                 await fetch(url, private=[site.address])
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [
+        ({"body": '<meta charset="windows-1251">Привет', "encoding": "cp1251"}, "Привет"),
+        ({"body": "①日本語", "encoding": "cp932", "type": "text/html; charset=Windows-31J"}, "①日本語"),
+        ({"body": "“5 €”", "encoding": "cp1252", "type": "text/html; charset=ISO-8859-1"}, "“5 €”"),
+        ({"body": "plain-é", "type": "text/plain; charset=PunyCode"}, "plain-é"),
+        ({"header": 20_000}, "héllo"),
+    ],
+)
+async def test_pages_are_read_as_a_browser_reads_them(tmp_path, query, text):
+    async with website() as site:
+        context = RunContext("a", tmp_path, Guard(), {}, print, private_hosts=[site.address])
+        url = f"{site.url}/?{urlencode({'type': 'text/html'} | query)}"
+        assert await web_fetch(context, url) == f"HTTP 200\n\n{text}"
+
+
+async def test_large_pages_are_read_and_json_is_posted_as_json(tmp_path):
+    async with website() as site:
+        context = RunContext("a", tmp_path, Guard(), {}, print, private_hosts=[site.address])
+        assert await web_fetch(context, f"{site.url}/?size=2000000") == "HTTP 200\n\n" + "x" * 2_000_000
+        assert "only the first 8 MiB" in (await web_fetch(context, f"{site.url}/?size=9000000"))[:50]
+        for body in '{"a": 1}', "{a}":
+            await web_fetch(context, site.url, "POST", body)
+        assert site.types[2:] == ["application/json", "text/plain"]
 
 
 async def test_the_fetch_tool_needs_a_grant_and_cuts_long_pages(start_hands, model):
@@ -146,8 +171,9 @@ async def test_mcp_tools_over_stdio(start_hands, model, monkeypatch):
     passed, failed, first, crashed = await results(variable={"name": "PASSED"}, fail={}, process={}, crash={})
     assert passed == "yes" and failed.startswith("error:") and "out of paper" in failed
     assert crashed.startswith("error: the MCP server My-Notes failed")
-    [second] = await results(process={})
-    assert second != first
+    second, busy, still, weather = await results(process={}, busy={}, pid={}, weather={})
+    assert first != second == still and busy.endswith("failed: try again at noon")
+    assert weather == 'Found it.\n{"degrees": 21}'
     psutil.Process(int(second)).kill()  # while idle: the next run does not notice
     [third] = await results(process={})
 

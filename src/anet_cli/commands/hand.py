@@ -197,10 +197,12 @@ def _hands(answer: Answer) -> Iterator[str]:
 
 def _status(answer: Answer) -> Iterator[str]:
     yield from layout.fields(
-        {key: answer[key] or None for key in answer if key not in ("metrics", "installed_at")}
+        {key: answer[key] or None for key in answer if key not in ("metrics", "installed_at", "warnings")}
     )
     for label, value in answer["metrics"].items():
         yield f"  {layout.text(label)}: {'none yet' if value is None else layout.text(value)}"
+    for warning in answer["warnings"]:
+        yield f"warning: {layout.text(warning)}"
 
 
 def _run(answer: Answer) -> Iterator[str]:
@@ -216,7 +218,7 @@ def _trace(answer: Answer) -> Iterator[str]:
         calls = (layout.text(each["function"]) for each in message.get("tool_calls") or ())
         text = content if isinstance(content, str) else layout.text(content)
         yield from layout.quoted("\n".join([text, *calls]).strip())
-    yield from layout.fields({key: answer[key] for key in ("outcome", "reply", "labels")})
+    yield from layout.fields({key: answer[key] for key in ("outcome", "reply", "labels", "salt")})
 
 
 def _approvals(answer: Answer) -> Iterator[str]:

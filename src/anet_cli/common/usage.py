@@ -6,7 +6,7 @@ BOOLEANS = dict.fromkeys(["on", "true", "yes", "y", "1"], True)
 BOOLEANS |= dict.fromkeys(["off", "false", "no", "n", "0"], False)
 
 # Whatever else is missing belongs to [node].
-_EXTRAS = {"mcp": "mcp", "aiolimiter": "hands", "cronsim": "hands", "wasmtime": "hands"}
+_EXTRAS = {"mcp": "mcp", "aiolimiter": "hands", "cronsim": "hands", "w3lib": "hands", "wasmtime": "hands"}
 
 
 def explain_missing(error: ModuleNotFoundError) -> str:

@@ -10,4 +10,4 @@ NEEDS_EXTRA = "hands need their extra: run pip install '.[hands]' in the project
 
 
 def has_extra() -> bool:
-    return all(map(find_spec, ("aiolimiter", "cronsim", "mcp", "wasmtime")))
+    return all(map(find_spec, ("aiolimiter", "cronsim", "mcp", "w3lib", "wasmtime")))

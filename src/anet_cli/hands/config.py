@@ -26,6 +26,18 @@ from anet_cli.hands.errors import HandError
 from anet_cli.hands.guards.taint import Label, Sink
 from anet_cli.hands.package.schedule import Schedule, Timezone
 
+_OPENFANG_KEYS = {
+    "api_listen": "[server] host and port",
+    "api_key": "[server] api_key",
+    "default_model": '[llm] default_provider and default_model; [llm.NAME] base_url, api_key = "${VAR}"',
+    "fallback_providers": "[llm.routing] fallback_provider and fallback_model",
+    "mcp_servers": "[mcp.servers.NAME] command and args, or url",
+    "include": "the included files' keys, in this one file",
+    "approval.auto_approve": "nothing; only the calls that require_approval names are held",
+    "channels.telegram.bot_token_env": 'bot_token = "${VAR}"',
+    "channels.telegram.allowed_users": "allowed_chat_ids, which names chats and not senders",
+}
+
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context or "", os.path.expanduser(path))
@@ -205,7 +217,7 @@ class TaintConfig(Section):
 class HandConfig(Section):
     enabled: bool | None = None
     schedule: Schedule | None = None
-    timezone: Timezone = "UTC"
+    timezone: Timezone | None = None
     settings: dict[str, Any] = {}
     tools: list[Grant] = []
     folder: LocalPath | None = None
@@ -258,8 +270,25 @@ def _expand(value: Any, path: Path, key: str = "") -> Any:
     return re.sub(r"\$\$\{|\$\{(?:(\w+)\})?", variable, value) if isinstance(value, str) else value
 
 
+def _refuse_openfang_keys(data: dict[str, Any], path: Path) -> None:
+    """The release's config.toml is another dialect, and "unknown key" would not say what to write."""
+    changes = []
+    for place, replacement in _OPENFANG_KEYS.items():
+        value: Any = data
+        for key in place.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is not None:
+            changes.append(f"\n  {place}: {replacement}")
+    if changes:
+        raise HandError(
+            f"{path} is written like OpenFang's config.toml. Start from the file that `anet hand init` "
+            f"writes, and carry over:{''.join(changes)}"
+        )
+
+
 def load_config(data_dir: Path) -> Config:
     """The defaults when there is no file. Raises HandError, naming the key, when there is a bad one."""
     path = data_dir / FILE_NAME
     data = parse_toml(read_text(path), path) if os.path.lexists(path) else {}
+    _refuse_openfang_keys(data, path)
     return validate(Config, _expand(data, path), path, data_dir)

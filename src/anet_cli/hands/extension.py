@@ -1,5 +1,6 @@
 """How hands join the daemon. Importable without the [hands] extra, whose parts load when it starts."""
 
+import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
@@ -12,6 +13,8 @@ from anet_cli.node.node import Node
 
 if TYPE_CHECKING:
     from anet_cli.hands.run.service import Hands
+
+log = logging.getLogger(__name__)
 
 
 class HandsExtension:
@@ -40,6 +43,8 @@ async def _start(node: Node, stack: AsyncExitStack) -> "Hands":
     from anet_cli.hands.run.service import Hands
 
     hands = Hands(node, load_config(node.directory.path))
+    if not hands.config.server.dashboard:
+        log.warning("%s: server.dashboard = false has no effect: the node always has its console", FILE_NAME)
     stack.push_async_callback(hands.runs.close)
     add_commands(hands)
     if hands.config.channels.telegram:

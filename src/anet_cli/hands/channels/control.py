@@ -56,7 +56,7 @@ def add_commands(hands: Hands) -> None:
     async def hand_trace(id: str) -> Json:
         if (run := hands.store.run(id)) is None:
             raise HandError(f"no run {id} is kept; `anet hand runs NAME` lists the latest", 404)
-        return _summary(run) | {"messages": hands.store.messages(id)}
+        return _summary(run) | {"salt": run.salt, "messages": hands.store.messages(id)}
 
     async def hand_approvals() -> Json:
         approvals = [

@@ -1,10 +1,9 @@
-"""A hand's folder, in either of OpenFang's layouts, read into one Package."""
+"""Reading a hand's folder. What the manifest asks for and we do not do becomes a warning."""
 
 import json
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,159 +11,139 @@ from pydantic import BaseModel
 
 from anet_cli.hands.documents import parse_toml, read_text, validate
 from anet_cli.hands.errors import HandError
-from anet_cli.hands.guards.rules import OPERATIONS, granted, matches
-from anet_cli.hands.package import layouts
-from anet_cli.hands.package.layouts import Metric, Requirement, Rule, Setting
+from anet_cli.hands.guards.rules import OPERATIONS, Rule, granted, matches
+from anet_cli.hands.package.hand import Package, Table
+from anet_cli.hands.package.layouts import Documented, FreeSettings, Shipped, Site
+from anet_cli.hands.package.schedule import Schedule, Timezone
 from anet_evidence import cid
 
-FILES = ("HAND.toml", "system.md", "SKILL.md", "guardrails.json")
-HOURLY = "0 * * * *"
-DEFAULT_ITERATIONS = 20
-MAX_ITERATIONS = 100
+MANIFEST = "HAND.toml"
+PROMPT_FILES = ("system.md", "system-prompt.md")
+FILES = (MANIFEST, *PROMPT_FILES, "SKILL.md", "guardrails.json")
+
+# Keys that only describe a hand to people. Every other key that we do not act on is reported.
+_DESCRIPTIVE = {"author", "category", "description", "format", "icon", "install", "license", "name", "tags"}
+_SOUNDS_BINDING = re.compile("schedule|cron|interval|timezone|approval|budget")
 
 
-class _GuardrailsFile(BaseModel):
+class _Guardrails(BaseModel):
     guardrails: dict[str, Rule] = {}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Package:
-    name: str
-    description: str
-    version: str = ""
-    digest: str
-    system_prompt: str
-    knowledge: str
-    tools: list[str]  # names, or patterns with one *
-    guardrails: list[tuple[str, Rule]]
-    settings: list[Setting]
-    metrics: list[Metric]
-    requires: list[Requirement] = field(default_factory=list)
-    schedule: str | None
-    provider: str
-    model: str
-    temperature: float | None
-    max_tokens: int | None = None
-    max_iterations: int = DEFAULT_ITERATIONS
-
-    def rule(self, keys: set[str]) -> Rule:
-        """The strictest of the rules on a tool's names and operations, whichever file they are in."""
-        rules = {rule for key, rule in self.guardrails if any(matches(key, each) for each in keys)}
-        return "deny" if "deny" in rules else "require_approval" if "require_approval" in rules else "allow"
-
-    def prompt(self, values: Mapping[str, Any]) -> str:
-        shown = ((setting.label, setting.shown(values)) for setting in self.settings)
-        settings = "\n".join(f"- {label}: {text}" for label, text in shown if text)
-        parts = [
-            self.system_prompt,
-            settings and f"## User Configuration\n\n{settings}",
-            self.knowledge and f"## Reference Knowledge\n\n{self.knowledge}",
-        ]
-        return "\n\n---\n\n".join(filter(None, parts))
-
-    def check_settings(self, values: Mapping[str, Any]) -> None:
-        known = {setting.key: setting for setting in self.settings}
-        for key, value in values.items():
-            if key not in known:
-                raise HandError(f"{self.name} has no setting {key}; it has: {', '.join(known) or 'none'}")
-            known[key].check(value)
+class _ScheduleTable(Table):
+    cron: Schedule = ""
+    timezone: Timezone | None = None
+    enabled: bool = True
 
 
 def read_folder(folder: Path) -> dict[str, str]:
-    if folder.name == FILES[0]:
+    if folder.name == MANIFEST:
         folder = folder.parent
-    if not (folder / FILES[0]).exists():
+    if not (folder / MANIFEST).exists():
         raise HandError(f"{folder} has no HAND.toml; give the folder of a hand")
     for file in folder.iterdir():
-        if re.fullmatch(r"guardrails?\.(json|toml)(\.txt)?", file.name.lower()) and file.name not in FILES:
+        if re.fullmatch(r"guardrails?\.(json|toml|md)(\.txt)?", file.name.lower()) and file.name not in FILES:
             raise HandError(f"{file} would not be read; the file must be named guardrails.json")
     return {name: read_text(folder / name) for name in FILES if os.path.lexists(folder / name)}
 
 
 def parse_package(files: Mapping[str, str]) -> Package:
-    manifest = parse_toml(files["HAND.toml"], "HAND.toml")
-    nested = manifest.get("hand")
-    table = nested if isinstance(nested, dict) else manifest
-    common = {
-        "digest": cid(json.dumps(files, sort_keys=True).encode(), raw=True),
-        "knowledge": files.get("SKILL.md", "").strip(),
-        "guardrails": _read_guardrails(manifest, files),
-    }
-    # Both layouts may have a [hand] table; only the shipped one has an id and an agent.
-    if "id" in table or "agent" in table or "agent" in manifest:
-        package = _shipped(validate(layouts.Shipped, {**manifest, **table}, "HAND.toml"), files, common)
-    else:
-        package = _documented(validate(layouts.Documented, manifest, "HAND.toml"), files, common)
+    manifest = parse_toml(files[MANIFEST], MANIFEST)
+    # Any layout may have these two, at the top or under [hand].
+    tables = [manifest["hand"], manifest] if isinstance(manifest.get("hand"), dict) else [manifest]
+    guardrails = [table.pop("guardrails") for table in tables if "guardrails" in table]
+    schedule = next((table.pop("schedule") for table in tables if "schedule" in table), None)
+
+    layout = _read_layout(manifest, tables[0])
+    package = layout.package()
+    package.digest = cid(json.dumps(files, sort_keys=True).encode(), raw=True)
+    package.reference = files.get("SKILL.md", "").strip()
+    prompts = [package.system_prompt, *(files.get(name, "") for name in PROMPT_FILES)]
+    package.system_prompt = "\n\n".join(filter(None, prompts)).strip()
     if not package.system_prompt:
         raise HandError("the hand has no system prompt; write one in system.md, beside HAND.toml")
-    for key, _ in package.guardrails:
-        names = (*OPERATIONS, *package.tools)
-        if not (granted(package.tools, key) or any(matches(key, name) for name in names)):
-            raise HandError(
-                f"the guardrail {key} would guard nothing; "
-                f"name one of the hand's tools, or {', '.join(sorted(OPERATIONS))}"
-            )
+    package.guardrails = _read_guardrails(guardrails, files.get("guardrails.json", "{}"), package.tools)
+
+    ignored = list(_ignored_keys(layout))
+    if schedule is not None and isinstance(layout, Documented) and package.schedule is not None:
+        ignored.append("schedule (the one under [settings] is followed)")
+    elif schedule is not None:
+        ignored += _follow_schedule(schedule, package)
+    elif isinstance(layout, Shipped) and package.schedule:
+        package.warnings.append("max_iterations makes it run every hour, unless it is given a schedule")
+    if ignored:
+        package.warnings.append(
+            f"these keys of HAND.toml have no effect: {', '.join(dict.fromkeys(ignored))}"
+        )
+    if advisory := [each.key for each in package.settings if _SOUNDS_BINDING.search(each.key)]:
+        package.warnings.append(f"these settings inform the model and enforce nothing: {', '.join(advisory)}")
     return package
 
 
-def mcp_name(server: str, tool: str) -> str:
-    return f"mcp_{server}_{tool}".lower().replace("-", "_")
+def _read_layout(manifest: dict[str, Any], hand: dict[str, Any]) -> Documented | Shipped | Site:
+    merged = {key: value for key, value in {**manifest, **hand}.items() if key != "hand"}
+    if "id" in merged and "agents" in merged and "agent" not in merged:
+        raise HandError(
+            "HAND.toml is written for LibreFang, a fork of OpenFang, whose hands have several agents; "
+            "keep one, and rename its [agents.NAME] table to [agent]"
+        )
+    # Every layout may have a [hand] table; the documented one has neither an id nor an agent.
+    if "id" not in merged and "agent" not in merged:
+        return validate(Documented, manifest, MANIFEST)
+    # The release has lists where the web site has tables, and its prompt in the manifest.
+    forms = {type(merged.get(key)) for key in ("requires", "settings")}
+    has_prompt = isinstance(merged.get("agent"), dict) and "system_prompt" in merged["agent"]
+    if list in forms or (has_prompt and dict not in forms):
+        return validate(Shipped, merged, MANIFEST)
+    return validate(Site, merged, MANIFEST)
 
 
-def _read_guardrails(manifest: dict[str, Any], files: Mapping[str, str]) -> list[tuple[str, Rule]]:
+def _follow_schedule(written: Any, package: Package) -> list[str]:
+    """Returns the keys that had no effect. A fault is not raised, since installed hands must still load."""
+    package.schedule = None
+    try:
+        table = validate(
+            _ScheduleTable, written if isinstance(written, dict) else {"cron": written}, "schedule"
+        )
+    except HandError as error:
+        package.schedule_fault = f"HAND.toml: {error}"
+        return []
+    if table.enabled and "cron" not in table.model_fields_set:
+        package.schedule_fault = 'HAND.toml: schedule: only cron is read; write it as cron = "30 7 * * 1"'
+    package.schedule, package.timezone = table.cron if table.enabled else None, table.timezone
+    return list(_ignored_keys(table, "schedule."))
+
+
+def _ignored_keys(value: Any, prefix: str = "") -> Iterator[str]:
+    if isinstance(value, BaseModel) and not isinstance(value, FreeSettings):
+        yield from (prefix + key for key in value.model_extra or () if key not in _DESCRIPTIVE)
+        value = {name: getattr(value, name) for name in type(value).model_fields}
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield from _ignored_keys(member, f"{prefix}{key}.")
+    elif isinstance(value, list):
+        for member in value:
+            yield from _ignored_keys(member, prefix)
+
+
+def _read_guardrails(tables: list[Any], json_text: str, tools: list[str]) -> list[tuple[str, Rule]]:
     try:
         # As pairs, so that a key written twice cannot cancel its own stricter rule.
-        pairs = json.loads(files.get("guardrails.json", "{}"), object_pairs_hook=tuple)
+        pairs = json.loads(json_text, object_pairs_hook=tuple)
     except (ValueError, RecursionError) as error:
         raise HandError(f"guardrails.json is not valid JSON: {error}") from None
     if not isinstance(pairs, tuple):
         raise HandError('guardrails.json must be an object such as {"file_write": "require_approval"}')
-    nested = manifest.get("hand")
-    tables = [(manifest, "HAND.toml"), (nested if isinstance(nested, dict) else {}, "HAND.toml")]
-    tables += [({"guardrails": {key: rule}}, "guardrails.json") for key, rule in pairs]
-    return [
-        rule for data, file in tables for rule in validate(_GuardrailsFile, data, file).guardrails.items()
+    sources = [(table, MANIFEST) for table in tables] + [
+        ({key: rule}, "guardrails.json") for key, rule in pairs
     ]
-
-
-def _documented(manifest: layouts.Documented, files: Mapping[str, str], common: dict[str, Any]) -> Package:
-    return Package(
-        **common,
-        name=manifest.hand.name,
-        description=manifest.hand.description,
-        version=manifest.hand.version,
-        system_prompt=files.get("system.md", "").strip(),
-        tools=manifest.dependencies.tools + (["metric_update"] if manifest.metrics else []),
-        settings=[
-            Setting(key=key, label=key, setting_type="text", default=value)
-            for key, value in (manifest.settings.model_extra or {}).items()
-        ],
-        metrics=[
-            Metric(label=metric.label or key, memory_key=key, type=metric.type)
-            for key, metric in manifest.metrics.items()
-        ],
-        schedule=manifest.settings.schedule,
-        provider=manifest.llm.recommended_provider,
-        model=manifest.llm.recommended_model,
-        temperature=manifest.llm.temperature,
-    )
-
-
-def _shipped(manifest: layouts.Shipped, files: Mapping[str, str], common: dict[str, Any]) -> Package:
-    agent = manifest.agent
-    return Package(
-        **common,
-        name=manifest.id,
-        description=manifest.description,
-        system_prompt="\n\n".join((agent.system_prompt, files.get("system.md", ""))).strip(),
-        tools=manifest.tools + [mcp_name(server, "*") for server in manifest.mcp_servers],
-        settings=manifest.settings,
-        metrics=manifest.dashboard.metrics,
-        requires=manifest.requires,
-        schedule=HOURLY if agent.max_iterations else None,
-        provider=agent.provider,
-        model=agent.model,
-        temperature=agent.temperature,
-        max_tokens=agent.max_tokens,
-        max_iterations=min(agent.max_iterations or DEFAULT_ITERATIONS, MAX_ITERATIONS),
-    )
+    rules: list[tuple[str, Rule]] = []
+    for table, file in sources:
+        rules += validate(_Guardrails, {"guardrails": table}, file).guardrails.items()
+    for key, _ in rules:
+        if not (granted(tools, key) or any(matches(key, name) for name in (*OPERATIONS, *tools))):
+            raise HandError(
+                f"the guardrail {key} would guard nothing; "
+                f"name one of the hand's tools, or {', '.join(sorted(OPERATIONS))}"
+            )
+    return rules

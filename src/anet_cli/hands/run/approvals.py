@@ -9,7 +9,7 @@ from anet_cli.common.clock import now_ms
 from anet_cli.hands.errors import HandError, Refused
 from anet_cli.hands.guards.taint import Tainted
 from anet_cli.hands.run.events import Approval, Decision
-from anet_cli.hands.run.store import Progress, digest, labelled
+from anet_cli.hands.run.store import HandStore, Progress, labelled
 from anet_cli.node.feed import Change
 from anet_cli.node.node import Node
 
@@ -17,8 +17,11 @@ MAX_PENDING = 5  # per hand
 
 
 class Approvals:
-    def __init__(self, node: Node, timeout: float, notify: Callable[[Approval], None]) -> None:
+    def __init__(
+        self, node: Node, store: HandStore, timeout: float, notify: Callable[[Approval], None]
+    ) -> None:
         self._node, self._timeout, self._notify = node, timeout, notify
+        self._store = store
         self._decided: dict[str, asyncio.Event] = {}
 
     def pending(self) -> list[Approval]:
@@ -69,7 +72,7 @@ class Approvals:
         with self._node.store.transaction() as db:
             statement = "UPDATE hand_approvals SET decision = ?, decided_by = ? WHERE id = ?"
             db.execute(statement, (decision, by, approval.id))
-            self._record("anet.hand.approval", approval, output_cid=digest(decision), outcome=decision, by=by)
+            self._record("anet.hand.approval", approval, outcome=decision, by=by)
         if approval.id in self._decided:
             self._decided[approval.id].set()
         self._announce(approval)
@@ -77,7 +80,11 @@ class Approvals:
 
     def _record(self, event_type: str, approval: Approval, **more: object) -> None:
         payload = {"hand": approval.hand, "interaction_id": approval.run, "approval": approval.id}
-        payload |= {"name": approval.tool, "input_cid": digest(approval.arguments.text)}
+        run = self._store.run(approval.run)
+        assert run is not None  # a request is deleted with its run
+        payload |= {"name": approval.tool, "input_cid": run.digest(approval.arguments.text)}
+        if approval.decision:
+            payload["output_cid"] = run.digest(approval.decision)
         self._node.ledger.append(event_type, {**payload, **more})
 
     def _announce(self, approval: Approval) -> None:

@@ -16,10 +16,10 @@ from anet_cli.hands.config import Config
 from anet_cli.hands.errors import HandError, Refused, ToolError
 from anet_cli.hands.guards.rules import granted, matches
 from anet_cli.hands.guards.taint import Tainted
-from anet_cli.hands.package.reader import Package
+from anet_cli.hands.package.hand import Package
 from anet_cli.hands.run.approvals import Approvals
 from anet_cli.hands.run.models import Models
-from anet_cli.hands.run.store import HandStore, Progress, digest
+from anet_cli.hands.run.store import HandStore, Progress
 from anet_cli.hands.tools.context import RunContext, Tool
 from anet_cli.hands.tools.mcp import names_of
 from anet_cli.node.node import Node
@@ -35,7 +35,9 @@ def record_step(
     node: Node, run: Progress, kind: str, name: str, input_cid: str, output: str, outcome: str
 ) -> None:
     payload = {"hand": run.hand, "interaction_id": run.id, "name": name, "outcome": outcome}
-    node.ledger.append(f"anet.hand.{kind}", payload | {"input_cid": input_cid, "output_cid": digest(output)})
+    node.ledger.append(
+        f"anet.hand.{kind}", payload | {"input_cid": input_cid, "output_cid": run.digest(output)}
+    )
 
 
 @dataclass
@@ -58,6 +60,9 @@ class Loop:
                 await self._call_tool(*run.calls[0])
             completion = await self._ask_model()
             if not run.calls:
+                if self.package.required_tools and not run.used_required_tool:
+                    required = ", ".join(self.package.required_tools)
+                    raise HandError(f"the model answered without using a required tool ({required})")
                 return mended(completion.text)
             if run.turns >= self.package.max_iterations:
                 raise HandError(f"no answer after {run.turns} model calls")
@@ -118,13 +123,16 @@ class Loop:
                 output, outcome = await _invoke(tool, arguments, context), "ok"
             finally:
                 context.labels |= labels
+            run.used_required_tool |= any(
+                granted(self.package.required_tools, each) for each in names_of(tool)
+            )
         except ToolError as error:
             output, outcome = f"error: {error}", "refused" if isinstance(error, Refused) else "error"
         output = context.guard.mask(context.absorb(Tainted(mended(output))))
         if len(output) > MAX_RESULT_CHARACTERS:
             output = f"{output[:MAX_RESULT_CHARACTERS]}\n[cut off here; there were {len(output)} characters]"
         run.messages.append({"role": "tool", "tool_call_id": call_id, "content": output})
-        run.calls, run.approval, run.begun = run.calls[1:], "", [*step[:2], digest(step[2])]
+        run.calls, run.approval, run.begun = run.calls[1:], "", [*step[:2], run.digest(step[2])]
         self._end(output, outcome)
 
     async def _pass_guardrails(self, tool: Tool, arguments: str) -> None:
@@ -143,7 +151,7 @@ class Loop:
             raise Refused(f"the call needs the owner's approval, and the request was {decision}")
 
     async def _begin(self, kind: str, name: str, text: str) -> None:
-        self.run.begun = [kind, name, digest(text)]
+        self.run.begun = [kind, name, self.run.digest(text)]
         self._save()
         await self.node.store.durable()
 

@@ -11,7 +11,7 @@ from anet_cli.hands import FILE_NAME
 from anet_cli.hands.config import LlmConfig
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.guards.taint import Guard
-from anet_cli.hands.package.reader import Package
+from anet_cli.hands.package.hand import Package
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +68,12 @@ class Models:
             routing.fallback_model or config.default_model,
         )
         return list(dict.fromkeys([first, fallback]))
+
+    def unfollowed_advice(self, package: Package) -> str:
+        """A warning if the hand asks for a model that it will not get."""
+        if package.model == "default" or package.provider in ("default", *self.clients):
+            return ""
+        return f"it asks for {package.model}, but gets your default, as there is no [llm.{package.provider}]"
 
     def max_tokens(self, provider: str, package: Package) -> int | None:
         """The owner's setting wins, since only the owner knows how long this model thinks."""

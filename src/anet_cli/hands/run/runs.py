@@ -12,7 +12,7 @@ from anet_cli.hands import FILE_NAME
 from anet_cli.hands.config import Config
 from anet_cli.hands.errors import HandError, Refused
 from anet_cli.hands.guards.taint import Guard, Label, Sink, Tainted
-from anet_cli.hands.package.reader import Package
+from anet_cli.hands.package.hand import Package
 from anet_cli.hands.run.approvals import Approvals
 from anet_cli.hands.run.events import Event, Outcome, Run
 from anet_cli.hands.run.loop import Loop, record_step
@@ -42,7 +42,7 @@ class Runs:
         self.guard = Guard([node.token, *config.secrets()], config.taint.release)
         self.models = Models(config.llm, self.guard)
         self.toolbox = Toolbox(config, self._root / "mcp", node)
-        self.approvals = Approvals(node, config.approval.timeout_secs, notify)
+        self.approvals = Approvals(node, store, config.approval.timeout_secs, notify)
         self._active: dict[asyncio.Task[Run], Progress] = {}
         self._stopping: set[str] = set()
         self._left_over = store.unfinished_runs()
@@ -156,7 +156,7 @@ class Runs:
             raise HandError(f"cannot create the hand's folder: {error.strerror}") from None
 
         def record(kind: str, name: str, given: str, output: str, outcome: str) -> None:
-            record_step(self._node, run, kind, name, digest(mended(given)), mended(output), outcome)
+            record_step(self._node, run, kind, name, run.digest(mended(given)), mended(output), outcome)
 
         context = RunContext(
             run.hand,
@@ -192,7 +192,7 @@ class Runs:
                 "outcome": outcome,
                 "labels": list(map(str, run.labels)),
             }
-            last = node.ledger.append("anet.hand.run_ended", payload | {"output_cid": digest(run.reply)})
+            last = node.ledger.append("anet.hand.run_ended", payload | {"output_cid": run.digest(run.reply)})
             result = {
                 "hand": run.hand,
                 "package": run.package,
@@ -200,7 +200,7 @@ class Runs:
                 "status": outcome,
                 # Evidence is made to be shown to others, so a labelled reply is in it only by digest.
                 "reply": None if text.labels else run.reply,
-                "reply_cid": digest(run.reply),
+                "reply_cid": run.digest(run.reply) if text.labels else digest(run.reply),
                 "ledger": {"seq": last.seq, "id": last.id},
             }
             goal = text_of([run.messages[run.opening - 1]]).strip() or DEFAULT_GOAL

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,7 +15,8 @@ from anet_cli.hands import FILE_NAME
 from anet_cli.hands.config import Config
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.guards.taint import Sink, Tainted
-from anet_cli.hands.package.reader import Package, parse_package, read_folder
+from anet_cli.hands.package.hand import Package
+from anet_cli.hands.package.reader import parse_package, read_folder
 from anet_cli.hands.package.schedule import next_run, utc
 from anet_cli.hands.run.events import Disabled, Event, Origin, Run
 from anet_cli.hands.run.models import complexity, text_of
@@ -87,7 +89,7 @@ class Hands:
             "version": package.version,
             "state": row.state,
             "schedule": self._schedule(name),
-            "timezone": self.config.hand(name).timezone,
+            "timezone": self._timezone(name),
             "last_run": utc(row.last_run),
             "last_outcome": row.last_outcome,
             "next_run": utc(row.next_run),
@@ -95,13 +97,15 @@ class Hands:
             "failures": row.failures,
             "metrics": metrics,
             "installed_at": row.installed_at,
-        } | ({} if sink else {"folder": str(self.runs.folder(name))})
+        } | ({} if sink else {"folder": str(self.runs.folder(name)), "warnings": self._warnings(package)})
 
     async def install(self, folder: Path) -> str:
         """Over a hand of the same name, this keeps its state and memory and ends its runs."""
         files = read_folder(folder)
         package = parse_package(files)
         name = package.name
+        if package.schedule_fault:
+            raise HandError(package.schedule_fault)
         self._check_options(package)
         with self.node.store.transaction():
             self.store.install(name, files, now_ms())
@@ -191,6 +195,7 @@ class Hands:
             score,
             conversation,
             decide_by,
+            salt=secrets.token_hex(16),
         )
         return self.runs.start(run, package)
 
@@ -252,9 +257,16 @@ class Hands:
         schedule = self.config.hand(name).schedule
         return (self.package(name).schedule if schedule is None else schedule) or None
 
+    def _timezone(self, name: str) -> str:
+        return self.config.hand(name).timezone or self.package(name).timezone or "UTC"
+
+    def _warnings(self, package: Package) -> Sequence[str]:
+        found = [package.schedule_fault, *package.warnings, self.models.unfollowed_advice(package)]
+        return [warning for warning in found if warning]
+
     def _next_run(self, name: str) -> int | None:
         schedule = self._schedule(name)
-        return next_run(schedule, self.config.hand(name).timezone, now_ms()) if schedule else None
+        return next_run(schedule, self._timezone(name), now_ms()) if schedule else None
 
     def _row(self, name: str) -> HandRow:
         rows = self.store.hands()

@@ -73,6 +73,12 @@ class Progress:
     completion_tokens: int = 0
     outcome: Outcome | None = None
     reply: str = ""
+    salt: str = ""
+    used_required_tool: bool = False
+
+    def digest(self, text: str) -> str:
+        """Salted, or whoever audits the ledger could confirm a guess at a short text."""
+        return digest(self.salt + text)
 
     @property
     def waiting(self) -> bool:

@@ -1,5 +1,6 @@
 """The tools that every node has."""
 
+import asyncio
 import html
 import inspect
 import json
@@ -14,8 +15,9 @@ from pydantic import ConfigDict, create_model
 from anet_cli.hands.documents import validate
 from anet_cli.hands.errors import HandError, ToolError
 from anet_cli.hands.guards.taint import Tainted
-from anet_cli.hands.package.reader import Package
+from anet_cli.hands.package.hand import Package
 from anet_cli.hands.tools.context import RunContext, Tool
+from anet_cli.hands.tools.fetch import MAX_BODY_BYTES
 
 
 class FunctionTool:
@@ -46,7 +48,9 @@ async def web_fetch(
 ) -> str:
     """Fetch an http or https URL. Returns the status and the body; of HTML, only its text and links."""
     response = await context.fetch(url, method, body)
-    return f"HTTP {response.status}\n\n{_page_text(response.body) if response.is_html else response.body}"
+    text = await asyncio.to_thread(_page_text, response.body) if response.is_html else response.body
+    cut = "" if response.is_whole else f" (only the first {MAX_BODY_BYTES >> 20} MiB were read)"
+    return f"HTTP {response.status}{cut}\n\n{text}"
 
 
 def _page_text(page: str) -> str:

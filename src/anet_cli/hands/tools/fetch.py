@@ -1,7 +1,7 @@
 """HTTP for tools. Private addresses are refused unless granted, at every hop and after DNS."""
 
 import asyncio
-import codecs
+import json
 import socket
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -10,12 +10,14 @@ from typing import NamedTuple
 import aiohttp
 from aiohttp.abc import ResolveResult
 from aiohttp.helpers import is_ip_address
+from w3lib.encoding import html_to_unicode
 from yarl import URL
 
 from anet_cli.hands.errors import Refused, ToolError
 from anet_cli.hands.guards.rules import granted
 
-MAX_BODY_BYTES = 1 << 20
+MAX_BODY_BYTES = 8 << 20
+MAX_HEADER_BYTES = 128 << 10  # large sites send a Content-Security-Policy above the usual 8 KiB
 MAX_REDIRECTS = 5
 TIMEOUT_SECONDS = 30
 
@@ -26,6 +28,7 @@ class Response(NamedTuple):
     status: int
     body: str
     is_html: bool
+    is_whole: bool = True  # else the body is only the first MAX_BODY_BYTES
 
 
 def is_public(address: str) -> bool:
@@ -66,6 +69,14 @@ def _named(grants: Sequence[str], host: str, port: int | None) -> bool:
     return f"{host}:{port}" in grants or f"{host}:*" in grants
 
 
+def _headers(body: str | None) -> dict[str, str]:
+    try:
+        is_json = isinstance(json.loads(body or ""), dict | list)
+    except (ValueError, RecursionError):
+        is_json = False
+    return {"Content-Type": "application/json"} if is_json else {}
+
+
 async def fetch(
     url: str,
     method: str = "GET",
@@ -93,22 +104,27 @@ async def fetch(
         connector = aiohttp.TCPConnector(resolver=_PublicResolver(private))
         async with (
             asyncio.timeout(TIMEOUT_SECONDS),
-            aiohttp.ClientSession(connector=connector, middlewares=[check_hop]) as session,
-            session.request(method, url, data=body, max_redirects=MAX_REDIRECTS + 1) as response,
+            aiohttp.ClientSession(
+                connector=connector,
+                middlewares=[check_hop],
+                max_line_size=MAX_HEADER_BYTES,
+                max_field_size=MAX_HEADER_BYTES,
+            ) as session,
+            session.request(
+                method, url, data=body, headers=_headers(body), max_redirects=MAX_REDIRECTS + 1
+            ) as response,
         ):
             content = bytearray()
             async for chunk in response.content.iter_any():
                 content += chunk
                 if len(content) > MAX_BODY_BYTES:
-                    raise ToolError("the response is larger than 1 MiB")
-            charset = codecs.lookup(response.charset or "utf-8").name
-            if charset == "punycode":  # Python has it as a codec, which takes minutes for 1 MiB
-                raise ToolError("punycode is no character set for a page")
-            text = content.decode(charset, "replace")
-            return Response(response.status, text, response.content_type == "text/html")
+                    break
+        _, text = html_to_unicode(response.headers.get("Content-Type"), bytes(content[:MAX_BODY_BYTES]))
+        is_html = response.content_type in ("text/html", "application/xhtml+xml")
+        return Response(response.status, text, is_html, len(content) <= MAX_BODY_BYTES)
     except TimeoutError:
         raise ToolError(f"no complete answer within {TIMEOUT_SECONDS} s") from None
     except aiohttp.TooManyRedirects:
         raise ToolError(f"more than {MAX_REDIRECTS} redirects") from None
-    except (aiohttp.ClientError, ValueError, LookupError) as error:
+    except (aiohttp.ClientError, ValueError) as error:
         raise ToolError(f"cannot fetch the URL: {error}") from None

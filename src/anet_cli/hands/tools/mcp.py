@@ -15,9 +15,8 @@ from yarl import URL
 from anet_cli.common.http import proxy_for
 from anet_cli.hands.config import McpServerConfig
 from anet_cli.hands.errors import ToolError
-from anet_cli.hands.guards.rules import OPERATIONS, matches
+from anet_cli.hands.guards.rules import OPERATIONS, matches, mcp_name
 from anet_cli.hands.guards.taint import Sink
-from anet_cli.hands.package.reader import mcp_name
 from anet_cli.hands.tools.context import RunContext, Tool
 
 if TYPE_CHECKING:
@@ -69,9 +68,10 @@ class McpServer:
             async with asyncio.timeout(self.config.timeout_secs):
                 return await request(client)
         except Exception as error:  # the SDK passes on whatever its transports raise
-            from mcp.types import CONNECTION_CLOSED
+            from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
-            answered = getattr(error, "code", CONNECTION_CLOSED) != CONNECTION_CLOSED
+            # Not by its code: the SDK gives a closed connection -32000, which servers use for any error.
+            answered = isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
             if not answered and session is self._session:
                 await self.close()
             cause = error if answered and for_model else self._explain(error)
@@ -164,7 +164,7 @@ class McpTool:
             result = await self._server.call(self._listed_name, arguments)
         finally:
             context.inherit(place)
-        output = "\n".join(map(_text_of, result.content)) or json.dumps(result.structured_content)
+        output = _output(result)
         if result.is_error:
             raise ToolError(output)
         return output
@@ -173,6 +173,24 @@ class McpTool:
 def names_of(tool: Tool) -> list[str]:
     """A rule about a tool holds under each of its aliases."""
     return tool.names if isinstance(tool, McpTool) else [tool.name]
+
+
+def _output(result: "mcp.types.CallToolResult") -> str:
+    """The text, and the structured content unless the text only repeats it, as the protocol advises."""
+    texts, structured = list(map(_text_of, result.content)), result.structured_content
+    # The Python SDK wraps a value that is no object as {"result": …}, and sends a list as one text an item.
+    values = list(map(_parsed, texts))
+    repeats = [*values, *({"result": value} for value in (*texts, *values, values))]
+    if structured is not None and not (texts and structured in repeats):
+        texts.append(json.dumps(structured, ensure_ascii=False))
+    return "\n".join(texts)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def _text_of(block: "mcp.types.ContentBlock") -> str:

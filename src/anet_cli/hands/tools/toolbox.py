@@ -7,7 +7,7 @@ from anet_cli.hands import FILE_NAME
 from anet_cli.hands.config import Config
 from anet_cli.hands.errors import HandError, ToolError
 from anet_cli.hands.guards.rules import OPERATIONS, granted, matches
-from anet_cli.hands.package.reader import Package
+from anet_cli.hands.package.hand import Package
 from anet_cli.hands.tools.builtin import builtin_tools, metric_tool
 from anet_cli.hands.tools.context import Tool
 from anet_cli.hands.tools.mcp import McpServer

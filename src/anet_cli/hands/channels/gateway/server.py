@@ -16,6 +16,7 @@ from aiohttp.typedefs import Handler
 from aiolimiter import AsyncLimiter
 from pydantic import BaseModel, ValidationError
 
+from anet_cli.common.tokens import bears_token, is_token
 from anet_cli.hands import FILE_NAME
 from anet_cli.hands.channels.gateway.agents import ask
 from anet_cli.hands.channels.gateway.shapes import (
@@ -44,7 +45,7 @@ Body = TypeVar("Body", bound=BaseModel)
 
 class Gateway:
     def __init__(self, hands: Hands, key: str) -> None:
-        self._hands, self._key = hands, key.strip().encode()
+        self._hands, self._key = hands, key.strip()
         self._rate = AsyncLimiter(hands.config.security.rate_limit_rpm)
         self.app = web.Application(middlewares=[self._guard], client_max_size=MAX_BODY_BYTES)
         self.app.add_routes(
@@ -67,6 +68,8 @@ class Gateway:
                 message = f"more than {self._rate.max_rate} requests a minute (security.rate_limit_rpm)"
                 raise ApiError(message, 429, "rate_limit_exceeded")
             await self._rate.acquire()
+            if unrouted := request.match_info.http_exception:
+                raise self._no_such_route(request, unrouted.status)
             return await handler(request)
         except Exception as cause:
             error = _as_api_error(cause)
@@ -77,12 +80,14 @@ class Gateway:
         return web.json_response(error.body, status=error.status, headers=headers)
 
     def _has_key(self, request: web.Request) -> bool:
-        scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
-        keys = bearer if scheme.lower() == "bearer" else "", request.headers.get("X-API-Key", "")
-        return any(
-            key and secrets.compare_digest(key.encode(errors="replace"), self._key)
-            for key in map(str.strip, keys)
-        )
+        bearer, plain = request.headers.get("Authorization", ""), request.headers.get("X-API-Key", "")
+        return bears_token(bearer, self._key) or is_token(plain, self._key)
+
+    def _no_such_route(self, request: web.Request, status: int) -> ApiError:
+        routes = [route for route in self.app.router.routes() if route.method != "HEAD"]
+        served = ", ".join(f"{route.method} {route.resource.canonical}" for route in routes if route.resource)
+        message = f"{request.method} {request.path} is not served; there are: {served}"
+        return ApiError(message, status, HTTPStatus(status).name.lower())
 
     async def _chat(self, request: web.Request) -> web.StreamResponse:
         chat = await _body(request, ChatRequest)

@@ -4,7 +4,7 @@ import json
 import logging
 import sqlite3
 from collections.abc import Awaitable, Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import aiohttp
 import tenacity
@@ -48,22 +48,33 @@ class Party(BaseModel):
         return self.id < 0
 
 
-class Message(BaseModel):
+class Place(NamedTuple):
+    chat: int
+    topic: int | None = None  # of a forum
+
+
+class ChatMessage(BaseModel):
     chat: Party
     sender: Party | None = Field(None, alias="from")
     text: str = ""
+    message_thread_id: int | None = None
+    is_topic_message: bool = False  # a reply in an ordinary group has a thread too, which cannot be sent to
+
+    @property
+    def place(self) -> Place:
+        return Place(self.chat.id, self.message_thread_id if self.is_topic_message else None)
 
 
 class Press(BaseModel):
     id: str
     sender: Party = Field(alias="from")
-    message: Message | None = None
+    message: ChatMessage | None = None
     data: str = ""
 
 
 class Update(BaseModel):
     update_id: int
-    message: Message | None = None
+    message: ChatMessage | None = None
     callback_query: Press | None = None
 
 

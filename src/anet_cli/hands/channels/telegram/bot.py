@@ -36,8 +36,11 @@ class Bot:
 
     async def listen(self) -> None:
         await self.retry("starting", self._introduce)
-        while True:
-            await self.retry("polling", self._poll)
+        async with asyncio.TaskGroup() as group:
+            # The menu is a convenience, and Telegram may make us wait many minutes for it.
+            group.create_task(self.retry("setting the menu", self._set_menu))
+            while True:
+                await self.retry("polling", self._poll)
 
     async def follow(self, events: asyncio.Queue[Event]) -> None:
         while True:
@@ -46,6 +49,8 @@ class Bot:
     async def _introduce(self) -> None:
         self.username = (await self._api.call("getMe", Party)).username
         await self._api.call("deleteWebhook", bool, drop_pending_updates=False)
+
+    async def _set_menu(self) -> None:
         commands = [{"command": name, "description": use} for name, use in COMMANDS.items()]
         await self._api.call("setMyCommands", bool, commands=commands)
 
@@ -82,11 +87,9 @@ class Bot:
         user, text = (press.sender, press.data) if press else (message.sender or message.chat, message.text)
         command = _COMMAND.match(text.strip())
         if command and (command["bot"] or self.username).lower() == self.username.lower():
-            await self.chat.obey(
-                message.chat.id, user.id, command["name"].lower(), command["argument"].strip()
-            )
+            await self.chat.obey(message.place, user.id, command["name"].lower(), command["argument"].strip())
         elif not message.chat.is_group:
-            await self.chat.obey(message.chat.id, user.id, "help", "")
+            await self.chat.obey(message.place, user.id, "help", "")
         if press:
             with suppress(TelegramError):  # it only ends the button's spinner
                 await self._api.call("answerCallbackQuery", bool, callback_query_id=press.id)
@@ -102,7 +105,7 @@ class Bot:
 
 @asynccontextmanager
 async def running(hands: Hands) -> AsyncIterator[None]:
-    """Never holds up the start: trouble with Telegram shows in the log and in `anet status`."""
+    """Never holds up the start: a fault at Telegram shows in the log and in `anet status`."""
     config, node = hands.config.channels.telegram, hands.node
     assert config is not None
     api, allowed = BotApi(config), list(dict.fromkeys(config.allowed_chat_ids))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from anet_cli.common.terminal import printable
+from anet_cli.hands.channels.telegram.api import Place
 from anet_cli.hands.channels.telegram.markup import fits, render
 from anet_cli.hands.channels.telegram.outbox import Outbox
 from anet_cli.hands.errors import HandError
@@ -26,6 +27,8 @@ COMMANDS = {
 class Chat:
     def __init__(self, hands: Hands, outbox: Outbox, allowed: Sequence[int]) -> None:
         self._hands, self._outbox, self._allowed = hands, outbox, allowed
+        # Where a hand's report or a decision was asked for, by the hand's name or the request's id.
+        self._asked_in: dict[str, Place] = {}
 
     async def announce(self, event: Event) -> None:
         if isinstance(event, Run):
@@ -33,15 +36,17 @@ class Chat:
                 self._deliver(event)
         elif not isinstance(event, Approval):
             advice = f"{event.failures} runs in a row failed. /resume {event.hand} starts it again."
-            self._say(self._allowed, f"{event.hand} is disabled", advice)
+            self._say(self._everywhere(), f"{event.hand} is disabled", advice)
         elif event.decision:
             by = f" by {event.decided_by}" if event.decided_by else ""
             title = f"Request {event.id}: {event.decision.replace('_', ' ')}{by}"
-            self._say(self._allowed, title, f"{event.hand}: {event.tool}")
+            self._say(
+                self._everywhere(self._asked_in.pop(event.id, None)), title, f"{event.hand}: {event.tool}"
+            )
         else:
-            self._ask(self._allowed, event)
+            self._ask(self._everywhere(), event)
 
-    async def obey(self, chat: int, user: int, command: str, argument: str) -> None:
+    async def obey(self, place: Place, user: int, command: str, argument: str) -> None:
         hands = self._hands
         try:
             match command:
@@ -50,27 +55,32 @@ class Chat:
                         [hands.status(argument, sink=Sink.CHAT)] if argument else hands.list(sink=Sink.CHAT)
                     )
                     self._say(
-                        [chat], "Status", "\n\n".join(map(_describe, statuses)) or "No hand is installed."
+                        [place], "Status", "\n\n".join(map(_describe, statuses)) or "No hand is installed."
                     )
                 case "pause" | "resume":
                     for name in self._chosen(argument, "RUNNING" if command == "pause" else "PAUSED"):
-                        await self._apply(chat, command, name)
+                        await self._apply(place, command, name)
                 case "report":
                     for name in self._chosen(argument, "RUNNING"):
-                        hands.node.spawn(self._apply(chat, command, name))
+                        hands.node.spawn(self._apply(place, command, name))
                 case "approvals":
                     for approval in (pending := hands.approvals.pending()):
-                        self._ask([chat], approval)
+                        self._ask([place], approval)
                     if not pending:
-                        self._say([chat], "Approvals", "No call is waiting.")
+                        self._say([place], "Approvals", "No call is waiting.")
                 case "approve" | "reject":
                     self._decide(argument, command == "approve", user)
+                    self._asked_in[argument] = place
                 case _:
                     self._say(
-                        [chat], "Commands", "\n".join(f"/{name} {use}" for name, use in COMMANDS.items())
+                        [place], "Commands", "\n".join(f"/{name} {use}" for name, use in COMMANDS.items())
                     )
         except HandError as error:
-            self._say([chat], f"Cannot {command}", str(error))
+            self._say([place], f"Cannot {command}", str(error))
+
+    def _everywhere(self, asked_in: Place | None = None) -> list[Place]:
+        """Every allowed chat, and in the one that asked, the topic that asked."""
+        return [asked_in if asked_in and asked_in.chat == chat else Place(chat) for chat in self._allowed]
 
     def _chosen(self, name: str, state: str) -> list[str]:
         names = [name] if name else [hand["name"] for hand in self._hands.list() if hand["state"] == state]
@@ -78,31 +88,33 @@ class Chat:
             raise HandError(f"no hand is {state.lower()}")
         return names
 
-    async def _apply(self, chat: int, command: str, name: str) -> None:
+    async def _apply(self, place: Place, command: str, name: str) -> None:
         """A refusal for one hand does not keep the command from the others."""
         try:
             if command == "report":
+                self._asked_in[self._hands.package(name).name] = place
                 await self._hands.run(name, origin="telegram")
             else:
                 await (self._hands.pause if command == "pause" else self._hands.resume)(name)
-                self._say([chat], f"{command.title()}d", name)
+                self._say([place], f"{command.title()}d", name)
         except HandError as error:
-            self._say([chat], f"Cannot {command}", str(error))
+            self._say([place], f"Cannot {command}", str(error))
 
     def _deliver(self, run: Run) -> None:
         text = self._hands.guard.shown(run.reply, Sink.CHAT)
         title = f"{run.hand} {'finished' if run.ok else run.outcome}: run {run.id}"
         title += "" if fits(text) else ", cut short"
-        self._outbox.post(self._allowed, render(title, text), urgent=False)
+        asked_in = self._asked_in.get(run.hand) if run.origin == "telegram" else None
+        self._outbox.post(self._everywhere(asked_in), render(title, text), urgent=False)
 
-    def _ask(self, chats: Sequence[int], approval: Approval) -> None:
+    def _ask(self, places: Sequence[Place], approval: Approval) -> None:
         title = f"Request {approval.id}: {approval.hand} wants to call {approval.tool}"
         title += f" (denied at {format_time(approval.expires_at)})"
         buttons = {"Approve": f"/approve {approval.id}", "Reject": f"/reject {approval.id}"}
         if (arguments := self._arguments(approval)) is None:
             del buttons["Approve"]
             arguments = "The arguments are labelled, or too long for this chat. See `anet hand approvals`."
-        self._outbox.post(chats, render(title, arguments, code=True), buttons, urgent=True)
+        self._outbox.post(places, render(title, arguments, code=True), buttons, urgent=True)
 
     def _arguments(self, approval: Approval) -> str | None:
         """None unless they can be shown in full."""
@@ -118,8 +130,8 @@ class Chat:
                 raise HandError("its arguments cannot be shown here; decide in the console or the terminal")
         self._hands.approvals.decide(approval_id, approve, by=f"telegram:{user}")
 
-    def _say(self, chats: Sequence[int], title: str, text: str) -> None:
-        self._outbox.post(chats, render(title, self._hands.guard.mask(text)), urgent=True)
+    def _say(self, places: Sequence[Place], title: str, text: str) -> None:
+        self._outbox.post(places, render(title, self._hands.guard.mask(text)), urgent=True)
 
 
 def _describe(status: dict[str, Any]) -> str:

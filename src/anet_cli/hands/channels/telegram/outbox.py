@@ -7,7 +7,7 @@ from functools import partial
 
 from aiolimiter import AsyncLimiter
 
-from anet_cli.hands.channels.telegram.api import BotApi, Retrier, TelegramError
+from anet_cli.hands.channels.telegram.api import BotApi, Place, Retrier, TelegramError
 from anet_cli.node.node import Node
 
 CHAT_INTERVAL = 1.0  # seconds between two messages
@@ -36,7 +36,7 @@ class Outbox:
         self._store.migrate("telegram", _MIGRATIONS)
 
     def post(
-        self, chats: Iterable[int], pages: Sequence[str], buttons: Mapping[str, str] = {}, *, urgent: bool
+        self, places: Iterable[Place], pages: Sequence[str], buttons: Mapping[str, str] = {}, *, urgent: bool
     ) -> None:
         """`buttons` maps labels to their data, and goes under the last page."""
         messages: list[dict[str, object]] = [{"text": page} for page in pages]
@@ -44,15 +44,15 @@ class Outbox:
             row = [{"text": label, "callback_data": data} for label, data in buttons.items()]
             messages[-1]["reply_markup"] = {"inline_keyboard": [row]}
         with self._store.transaction() as db:
-            for chat in chats:
-                rows = [(chat, urgent, json.dumps(message)) for message in messages]
+            for chat, topic in places:
+                rows = [(chat, urgent, json.dumps(each | {"message_thread_id": topic})) for each in messages]
                 db.executemany("INSERT INTO telegram_outbox VALUES (NULL, ?, ?, ?)", rows)
                 if db.execute(_DROP_OLDEST, (chat, MAX_WAITING)).rowcount:
                     self._retry.report(f"chat {chat}", "too many messages wait; the oldest are dropped")
                 self._filled[chat].set()
 
     async def drain(self, chat: int) -> None:
-        """One task per chat, so that a chat in trouble holds up no other."""
+        """One task per chat, so that a failing chat holds up no other."""
         activity = f"chat {chat}"
         while True:
             self._filled[chat].clear()

@@ -13,6 +13,7 @@ from anet_cli.hands.config import Capabilities
 from anet_cli.hands.errors import Refused, ToolError
 from anet_cli.hands.guards.rules import granted
 from anet_cli.hands.tools.context import RunContext
+from anet_cli.hands.tools.fetch import MAX_BODY_BYTES
 from anet_cli.node.config import describe
 
 logger = logging.getLogger(__name__)
@@ -101,6 +102,8 @@ async def net_fetch(
     host: ModuleHost, /, url: str, method: str = "GET", body: str | None = None, **_: Any
 ) -> dict[str, Any]:
     response = await host.context.fetch(url, method, body or None, grants=host.grants.network)
+    if not response.is_whole:
+        raise ToolError(f"the response is larger than {MAX_BODY_BYTES >> 20} MiB")
     return {"status": response.status, "body": response.body}
 
 
