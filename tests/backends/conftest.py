@@ -1,7 +1,12 @@
+import shutil
+
 import pytest
 
 from anet_cli.backends.autoreply import AutoReply
 from anet_cli.backends.capabilities import Capabilities
+from anet_cli.backends.exec import ExecBackend
+from anet_cli.backends.settings import Settings
+from anet_cli.node.home import DataDir
 from tests.model_server import model  # noqa: F401
 from tests.network import Network
 
@@ -26,6 +31,30 @@ class Pair:
 
     def said(self, ix):
         return [m.body for m in self.alice.store.messages(ix) if (m.sender, m.kind) == ("them", "text")]
+
+
+@pytest.fixture
+def bubblewrap():
+    if not shutil.which("bwrap"):
+        pytest.skip("bubblewrap is not installed")
+
+
+@pytest.fixture
+def backend(tmp_path, monkeypatch, bubblewrap):
+    """Makes exec backends for a user whose home is `tmp_path/user`."""
+    (tmp_path / "user").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("ANET_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("ANET_EXEC_COMMAND", raising=False)
+
+    def backend(program=None, agent="codex", share_writable=(), **settings):
+        if program:
+            settings = {"command": str(program.path)} | settings
+            share_writable = [*share_writable, program.calls_file]
+        chosen = Settings(agent=agent, share_writable=share_writable, **settings)
+        return ExecBackend(chosen, DataDir(tmp_path / "data"), "me")
+
+    return backend
 
 
 @pytest.fixture(scope="package")

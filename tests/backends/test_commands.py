@@ -6,7 +6,7 @@ import sys
 import psutil
 
 from anet_cli.backends.settings import Settings
-from tests.backends.agent import Agent, has_ended
+from tests.backends.agent import Agent
 from tests.model_server import ERROR_TEXT, Failure, Gate
 from tests.network import eventually
 
@@ -19,7 +19,7 @@ def succeeds(daemon, *arguments, **options):
     return done.stdout
 
 
-def test_a_delegation_reaches_a_verified_receipt_through_two_crashes(network, model, tmp_path):
+def test_a_delegation_reaches_a_verified_receipt_through_two_crashes(network, model, tmp_path, bubblewrap):
     alice, bob = network.node("alice"), network.node("bob")
     model.key = KEY
     flags = "--api-base", model.url, "--model", "m", "--api-key", f"@{tmp_path / 'key.txt'}"
@@ -52,22 +52,23 @@ def test_a_delegation_reaches_a_verified_receipt_through_two_crashes(network, mo
     assert ERROR_TEXT in failed.stdout
 
     agent = Agent(tmp_path, "import time; time.sleep(100)")
-    bob.call("autoreply_set", settings={"agent": "codex", "command": str(agent.path), "allow": [alice.aid]})
+    bob.call("autoreply_set", settings={"agent": "codex", "allow": [alice.aid], **agent.settings})
     alice.call("delegate", provider=bob.aid, goal="take your time")
-    [call] = eventually(lambda: agent.calls)
+    eventually(lambda: agent.calls)
     eventually(lambda: len(psutil.Process(bob.process.pid).children()) == 2)  # the agent and its watchdog
     bob.kill()
-    assert eventually(lambda: has_ended(call["pid"]))
+    eventually(lambda: not agent.command_lines())
 
 
 def test_every_flag_is_saved_and_capabilities_survive_a_restart(network, tmp_path):
     alice, bob = network.node("alice"), network.node("bob")
-    Agent(tmp_path, "print(prompt.split()[-1])")
+    Agent(tmp_path, "print(json.dumps({'payloads': [{'text': prompt.split()[-1]}]}))")
     flags = f"""--backend exec --agent openclaw --api-base http://u:{KEY}@localhost/v1 --model m
         --api-key {KEY} --system-prompt hi --allow {alice.aid},{bob.aid} --outbound --work-dir work
         --command ./stand-in --openclaw-agent ops --require-image --usage-hint photo --error-reply oops
         --poll-interval 2 --api-timeout 90 --max-history 3 --max-auto-replies 4 --max-concurrent 5
-        --text-only --max-input-chars 9000 --max-tokens 500"""
+        --text-only --max-input-chars 9000 --max-tokens 500 --no-sandbox --share stand-in --env EDITOR
+        --share-writable stand-in.calls"""
     printed = succeeds(bob, "autoreply", "set", *flags.split(), "--extra-args", "--tag 'a b'", cwd=tmp_path)
     saved = json.loads(bob.directory.config_file.read_bytes())["auto_reply"]
     assert set(saved) == set(Settings.model_fields) - {"allow_anyone"}

@@ -8,7 +8,7 @@ from anet_cli.backends.autoreply import AutoReply
 from anet_cli.backends.base import DONE_MARKER, Reply
 from anet_cli.backends.settings import Settings
 from anet_cli.node.errors import NodeError
-from tests.backends.agent import Agent, has_ended
+from tests.backends.agent import Agent
 from tests.backends.conftest import Pair
 from tests.model_server import ERROR_TEXT, Choice, Failure, Gate
 from tests.network import until
@@ -133,9 +133,9 @@ async def test_outbound_tasks_are_answered_only_when_asked_and_the_cap_stops_bot
     assert transcript(await pair.wait(ix, "end")) == ["hello"] + ["and you?"] * 6
 
 
-async def test_an_agent_answers_only_allowed_peers(pair, tmp_path):
+async def test_an_agent_answers_only_allowed_peers(pair, tmp_path, bubblewrap):
     agent = Agent(tmp_path, "open('outbox/report.txt', 'w').write('hi'); print('attached')")
-    exec_agent = {"agent": "claude", "command": str(agent.path)}
+    exec_agent = {"agent": "codex", **agent.settings}
     assert "answers nobody" in (await turn_on(pair.bob, **exec_agent))["warning"]
     assert "answers nobody" in (await pair.bob.status())["auto_reply"]["warning"]
     ix = await pair.delegate()
@@ -163,19 +163,19 @@ def test_a_request_that_may_be_a_copy_does_not_pass_the_allow_list():
     [("import time; time.sleep(100)", 0.2), ("open('outbox/big', 'w').truncate(65 << 20)", 60)],
     ids=["hangs", "attaches too much"],
 )
-async def test_a_failed_agent_sends_the_apology(pair, tmp_path, body, timeout):
-    command = str(Agent(tmp_path, body).path)
-    await turn_on(pair.bob, agent="hermes", command=command, allow_anyone=True, api_timeout_seconds=timeout)
+async def test_a_failed_agent_sends_the_apology(pair, tmp_path, body, timeout, bubblewrap):
+    agent = Agent(tmp_path, body)
+    await turn_on(pair.bob, agent="hermes", allow_anyone=True, api_timeout_seconds=timeout, **agent.settings)
     assert await pair.answer(await pair.delegate()) == SORRY
 
 
-async def test_declining_a_task_stops_its_agent(pair, tmp_path):
+async def test_declining_a_task_stops_its_agent(pair, tmp_path, bubblewrap):
     agent = Agent(tmp_path, "import time; time.sleep(100)")
-    await turn_on(pair.bob, agent="hermes", command=str(agent.path), allow_anyone=True)
+    await turn_on(pair.bob, agent="hermes", allow_anyone=True, **agent.settings)
     ix = await pair.delegate()
-    [call] = await until(lambda: agent.calls)
+    await until(lambda: agent.calls)
     await pair.bob.decline(ix, "No.")
-    assert await until(lambda: has_ended(call["pid"]))
+    await until(lambda: not agent.command_lines())
 
 
 async def test_a_person_who_answers_first_is_not_repeated(pair, model):

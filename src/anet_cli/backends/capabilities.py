@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -156,13 +157,15 @@ class Capabilities:
             return (await read_output(response.content, "the service")).decode("utf-8-sig", "replace").strip()
 
     async def _run(self, service: Service, call: Call) -> str:
-        return await process.run(
+        context = {f"ANET_{name.upper()}": value for name, value in _context(call).items()}
+        output = await process.run(
             service.command,
             folder=Path(service.work_dir).expanduser(),
-            env={f"ANET_{name.upper()}": value for name, value in _context(call).items()},
+            env={**os.environ, **context},
             log=self._node.directory.path / "capability-failure.log",
             stdin=json.dumps(call.args).encode() + b"\n",
         )
+        return output.text
 
 
 def _context(call: Call) -> dict[str, str]:

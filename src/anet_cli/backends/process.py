@@ -4,9 +4,10 @@ import asyncio
 import os
 import signal
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from anet_cli.backends.base import MAX_OUTPUT_BYTES, BackendError, redacted
 from anet_cli.node import home
@@ -14,11 +15,29 @@ from anet_cli.node import home
 _GRACE_SECONDS = 1
 _ERROR_BYTES = 64 << 10
 
+IsComplete = Callable[[bytes], bool]  # asked of each line of output
+
+
+class Output(NamedTuple):
+    text: str  # stdout, trimmed
+    errors: str  # the end of stderr
+
+
+class ProgramFailed(BackendError):
+    def __init__(self, cause: str, printed: str) -> None:
+        super().__init__(cause)
+        self.printed = printed
+
+
+def key_folders(directory: home.DataDir) -> list[Path]:
+    """This node's folder, and the one that holds the user's other identities."""
+    return [directory.path.resolve(), home.named(home.DEFAULT).path.resolve()]
+
 
 def away_from_keys(folder: Path, directory: home.DataDir) -> Path:
     folder = folder.expanduser().resolve()
-    for keys in directory.path, home.named(home.DEFAULT).path:
-        if folder.is_relative_to(keys.resolve()):
+    for keys in key_folders(directory):
+        if folder.is_relative_to(keys):
             raise BackendError(
                 f"{folder} is within {keys}, which holds private keys; choose another --work-dir"
             )
@@ -28,7 +47,8 @@ def away_from_keys(folder: Path, directory: home.DataDir) -> Path:
 class _Child(asyncio.SubprocessProtocol):
     """asyncio's own Process.wait() also waits for the pipes, which a background child may hold for ever."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_complete: IsComplete | None) -> None:
+        self._is_complete, self._line_start, self.completed = is_complete, 0, False
         self.output, self.errors = bytearray(), bytearray()
         self.finished, self.closed = asyncio.Event(), asyncio.Event()
 
@@ -38,6 +58,12 @@ class _Child(asyncio.SubprocessProtocol):
             del self.errors[:-_ERROR_BYTES]
         elif len(self.output) <= MAX_OUTPUT_BYTES:
             self.output += data
+            if self._is_complete and b"\n" in data:
+                *lines, rest = bytes(self.output[self._line_start :]).split(b"\n")
+                self._line_start = len(self.output) - len(rest)
+                if any(map(self._is_complete, lines)):
+                    self.completed = True
+                    self.finished.set()
         else:
             self.finished.set()
 
@@ -56,15 +82,20 @@ async def run(
     log: Path,
     key: str = "",
     stdin: bytes = b"",
-) -> str:
-    """Return the trimmed output. What a failed program printed goes to the private file `log`, less `key`."""
-    name = Path(command[0]).name
+    name: str = "",
+    is_complete: IsComplete | None = None,
+) -> Output:
+    """What a failed program printed goes to the private file `log`, less `key`.
+
+    A line of output for which `is_complete` holds ends the run as a success, even if the program stays.
+    """
+    name = name or Path(command[0]).name
     try:
         transport, child = await asyncio.get_running_loop().subprocess_exec(
-            _Child,
+            lambda: _Child(is_complete),
             *command,
             cwd=folder,
-            env={**os.environ, "PWD": str(folder), **env},
+            env={**env, "PWD": str(folder)},
             stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
             start_new_session=True,
         )
@@ -80,11 +111,11 @@ async def run(
         await _end_group(transport, child)
     if len(child.output) > MAX_OUTPUT_BYTES:
         raise BackendError(f"{name} printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
-    if status := transport.get_returncode():
+    if (status := transport.get_returncode()) and not child.completed:
         printed = (child.output[-_ERROR_BYTES:] + child.errors).decode(errors="replace")
         home.write_private(log, redacted(printed, key).encode())
-        raise BackendError(f"{name} exited with status {status}; what it printed is in {log}")
-    return child.output.decode("utf-8-sig", "replace").strip()
+        raise ProgramFailed(f"{name} exited with status {status}; what it printed is in {log}", printed)
+    return Output(child.output.decode("utf-8-sig", "replace").strip(), child.errors.decode(errors="replace"))
 
 
 @contextmanager

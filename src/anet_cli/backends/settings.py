@@ -1,5 +1,6 @@
 """The `auto_reply` and `capabilities` members of config.json."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
@@ -15,6 +16,20 @@ def _aid(text: str) -> str:
         raise ValueError(str(error)) from None
 
 
+def _absolute(path: Path) -> Path:
+    if not (path := path.expanduser()).is_absolute():
+        raise ValueError("give an absolute path")
+    return path
+
+
+def _variable_name(name: str) -> str:
+    if not name.isidentifier():
+        raise ValueError("give only the name of a variable that the daemon has")
+    return name
+
+
+SharedPath = Annotated[Path, AfterValidator(_absolute)]
+VariableName = Annotated[str, AfterValidator(_variable_name)]
 Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
 Aid = Annotated[Trimmed, AfterValidator(_aid)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
@@ -59,6 +74,10 @@ class Settings(Access):
     work_dir: str = ""
     command: str = ""
     extra_args: tuple[str, ...] = ()
+    no_sandbox: bool = False
+    share: tuple[SharedPath, ...] = ()
+    share_writable: tuple[SharedPath, ...] = ()
+    env: tuple[VariableName, ...] = ()
     openclaw_agent: Trimmed = ""
     text_only: bool = False
     max_input_chars: int | None = Field(None, gt=0)
@@ -77,7 +96,7 @@ class Settings(Access):
 
     @property
     def concurrency(self) -> int:
-        if self.agent == "openclaw" and self.openclaw_agent:
+        if self.agent == "openclaw" and self.openclaw_agent and self.no_sandbox:
             return 1  # `openclaw agent --local` refuses to start beside another
         return self.max_concurrent or (4 if self.backend == "exec" else 16)
 

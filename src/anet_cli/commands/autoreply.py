@@ -47,6 +47,16 @@ def set_(
     extra_args: Annotated[
         list[str] | None, _text("ARGS", "More arguments for the agent, quoted as one.")
     ] = None,
+    share: Annotated[list[str] | None, _text("PATH", "Let the agent read this too. Repeatable.")] = None,
+    share_writable: Annotated[
+        list[str] | None, _text("PATH", "Let the agent change this. Repeatable.")
+    ] = None,
+    env: Annotated[
+        list[str] | None, _text("NAME", "Pass on this variable of the daemon. Repeatable.")
+    ] = None,
+    no_sandbox: Annotated[
+        bool, typer.Option("--no-sandbox", help="Let the agent read and change all that you can.")
+    ] = False,
     openclaw_agent: Annotated[str, _text("NAME", "Use this configured OpenClaw agent.")] = "",
     text_only: Annotated[bool, typer.Option("--text-only", help="Never send images to the model.")] = False,
     max_input_chars: Annotated[
@@ -84,6 +94,10 @@ def set_(
         "work_dir": work_dir and absolute(work_dir),
         "command": absolute(command) if os.sep in command else command,
         "extra_args": words,
+        "share": _existing(share, "--share"),
+        "share_writable": _existing(share_writable, "--share-writable"),
+        "env": env,
+        "no_sandbox": no_sandbox,
         "openclaw_agent": openclaw_agent,
         "text_only": text_only,
         "max_input_chars": max_input_chars,
@@ -139,6 +153,14 @@ def aids(allow: list[str] | None) -> list[str]:
 def absolute(path: str) -> str:
     """The daemon runs in another folder."""
     return os.path.abspath(os.path.expanduser(path))
+
+
+def _existing(paths: list[str] | None, flag: str) -> list[str]:
+    for path in paths or ():
+        # Not absolute() first, which would turn `--share "$UNSET"` into the current folder.
+        if not os.path.exists(os.path.expanduser(path)):
+            raise typer.BadParameter(f"there is no {path!r}", param_hint=flag)
+    return [absolute(path) for path in paths or ()]
 
 
 def _key(text: str) -> str:
