@@ -5,9 +5,10 @@ import sys
 
 import psutil
 
+from anet_cli.backends.base import DONE_MARKER
 from anet_cli.backends.settings import Settings
 from tests.backends.agent import Agent
-from tests.model_server import ERROR_TEXT, Failure, Gate
+from tests.model_server import ERROR_TEXT, Choice, Failure, Gate
 from tests.network import eventually
 
 KEY = "sk-very-secret-key"
@@ -58,6 +59,18 @@ def test_a_delegation_reaches_a_verified_receipt_through_two_crashes(network, mo
     eventually(lambda: len(psutil.Process(bob.process.pid).children()) == 2)  # the agent and its watchdog
     bob.kill()
     eventually(lambda: not agent.command_lines())
+
+
+def test_until_end_gets_a_receipt_whether_or_not_the_model_proposes_the_end(network, model):
+    alice, bob = network.node("alice"), network.node("bob")
+    bob.call("autoreply_set", settings={"api_base": model.url, "model": "m"})
+    model.script(f"42 {DONE_MARKER}", "42", Choice("Half a", "length"))
+    command = "delegate", bob.aid, "question", "--wait", "--until-end", "--timeout", "60"
+    for _ in range(2):
+        record = json.loads(succeeds(alice, *command))["result"]
+        assert [message["body"] for message in json.loads(record["result"])] == ["question", "42"]
+    assert alice.run(*command).returncode == 1
+    assert DONE_MARKER in model.requests[0].body["messages"][0]["content"]
 
 
 def test_every_flag_is_saved_and_capabilities_survive_a_restart(network, tmp_path):

@@ -2,6 +2,8 @@
 
 import json
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,7 +43,9 @@ def delegate(
     wait: Annotated[
         bool, typer.Option("--wait", help="Then wait for the answer, as `anet wait` does.")
     ] = False,
-    until_end: UntilEnd = False,
+    until_end: Annotated[
+        bool, typer.Option("--until-end", help="Once answered, agree to end it, and wait for the receipt.")
+    ] = False,
     timeout: Timeout = None,
 ) -> None:
     """Hand a task to another agent."""
@@ -66,7 +70,19 @@ def delegate(
     # Said first, so that the id is not lost if the wait is cut short.
     unsent = f" (not sent yet: {layout.text(answer['waiting'])})" if "waiting" in answer else ""
     print(f"delegated as {ix}{unsent}; waiting", file=sys.stderr)
+    if until_end:
+        timeout = _end_once_answered(ix, timeout)
     wait_for(ix, until_end, timeout)
+
+
+def _end_once_answered(ix: str, timeout: float | None) -> float | None:
+    """No task is done until both sides agree, and nobody else would speak for us. Returns the time left."""
+    started = time.monotonic()
+    timeout = None if timeout == float("inf") else timeout
+    if call("wait", interaction_id=ix, until="turn", timeout=timeout)["event"] in ("message", "end_request"):
+        with suppress(NodeError):  # it may have ended meanwhile, which the next wait reports
+            call("end", interaction_id=ix)
+    return None if timeout is None else max(timeout - (time.monotonic() - started), 0)
 
 
 def wait_for(ix: Interaction, until_end: UntilEnd = False, timeout: Timeout = None) -> None:
