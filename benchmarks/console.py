@@ -15,14 +15,13 @@ from playwright.sync_api import sync_playwright
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from anet_cli.node.core import Core
-from anet_cli.node.machine import End, Heard, Say
 from anet_cli.node.model import Interaction
-from anet_cli.node.store import Store
+from anet_cli.node.state.machine import End, Heard, Say
 from anet_evidence import cid
 from anet_evidence.signing import write_request
 from benchmarks.hub import BOB, hub, populate
 from tests.network import Network
+from tests.node.offline import open_state
 
 SMALL = 1_000
 TARGET_MS = 200
@@ -40,16 +39,17 @@ VISIT = f"""async ([place, selector]) => {{
 
 def fill(directory, count):
     """Tasks of twenty messages for the first two, and short ones for the rest. One in ten is still open."""
-    with closing(Store(directory.path / "node.db")) as store:
-        core, request = Core(directory, store), write_request("Translate this")
+    core = open_state(directory)
+    with closing(core.store) as store:
+        request = write_request("Translate this")
         for number in range(count):
             state = Interaction(f"ix_{number}", "inbound", BOB.aid, "Translate this", cid(request), number)
-            state = core.open(state, request).state
+            state = core.tasks.open(state, request).task
             events = [Heard("text", "question " * 30), Say("answer " * 30)] * (10 if number < 2 else 1)
             if number % 10:
                 events += Heard("end_request"), End()
             for event in events:
-                state = core.apply(state, event).state
+                state = core.tasks.apply(state, event).task
         store.db.execute("DELETE FROM outbox")
 
 

@@ -17,12 +17,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from anet_cli.node.core import Core
-from anet_cli.node.machine import Deliver, Heard, Say
 from anet_cli.node.model import Interaction
-from anet_cli.node.store import Store
+from anet_cli.node.state.machine import Deliver, Heard, Say
 from anet_evidence import cid
 from tests.network import Network
+from tests.node.offline import open_state
 from tests.node.proxy import proxied
 
 
@@ -108,13 +107,13 @@ async def throughput(network, interactions=3000, at_once=256):
 
 
 def fill(directory, count):
-    with closing(Store(directory.path / "node.db")) as store:
-        core = Core(directory, store)
+    core = open_state(directory)
+    with closing(core.store) as store:
         for number in range(count):
             state = Interaction(cid(b"%d" % number), "inbound", core.aid, f"task {number}", cid(b""), 0)
-            state = core.open(state, b"request").state
+            state = core.tasks.open(state, b"request").task
             for event in Say("which?"), Heard("text", "this"), Say("done"), Deliver(b"[]"):
-                state = core.apply(state, event).state
+                state = core.tasks.apply(state, event).task
         store.db.execute("DELETE FROM outbox")
 
 

@@ -95,6 +95,23 @@ class Daemon(Process):
         return run("anet", *arguments, **{"env": self.env, **options})
 
 
+class Embedded:
+    """A node in the test's own loop, with its commands and the parts of its state under their own names."""
+
+    def __init__(self, node):
+        self.node = node
+        self.require, self.reply, self.refresh = (
+            node.tasks.require,
+            node.conversations.reply,
+            node.link.refresh,
+        )
+
+    def __getattr__(self, name):
+        if name in self.node.commands:
+            return self.node.commands[name]
+        return getattr(self.node if hasattr(self.node, name) else self.node.state, name)
+
+
 class Network:
     def __init__(self, folder):
         self.folder, self.home = folder, folder / "home"
@@ -140,7 +157,8 @@ class Network:
         """A node in the caller's event loop. The same name gives the same directory again."""
         from anet_cli.node.daemon import running
 
-        async with running(self.directory(name, config), extensions) as node:
+        async with running(self.directory(name, config), extensions) as started:
+            node = Embedded(started)
             if register:
                 await node.hub_register(self.hub.url, name=name, caps=caps)
             yield node

@@ -76,7 +76,9 @@ def test_the_ledger_is_audited_here_and_by_others(pair, ix, tmp_path):
 def test_verify_outlives_a_rotation_and_a_restart_but_not_a_changed_byte(network):
     own = Pair(network)
     ix = own.finished()
-    assert answer(own.bob.run("id", "rotate")) == {
+    rotated = own.bob.run("id", "rotate")
+    assert "requesters that run Go will stop verifying your earlier receipts" in rotated.stderr
+    assert json.loads(rotated.stdout) == {
         "aid": own.bob.aid,
         "key_state_seq": 1,
         "status": "rotated",

@@ -25,8 +25,7 @@ DIFFERENT = (["version"], ["hub-leave"], ["console"], ["autoreply"])
 def steady(text):
     for pattern, replacement in VARYING.items():
         text = re.sub(pattern, replacement, text)
-    # `signed` is our addition to a thread: the peer signs its messages, as Go does not.
-    return text.replace(',\n    "signed": true', "")
+    return re.sub(r',\n +"(signed|turn|publication)": .*[^,\n]', "", text)  # our additions to a thread
 
 
 @pytest.mark.parametrize("flow", ["tutorial", "conversation"])

@@ -60,7 +60,7 @@ def test_a_profile_a_call_a_refusal_and_a_hub_that_goes_away(network, tmp_path):
         assert "marco" in shown.partition("The signed result\n│ ")[2]
 
     seen(own.bob, "accept", "off")
-    assert "The task failed." in seen(
+    assert "The task was declined." in seen(
         own.alice, "delegate", own.bob.aid, "x", "--wait", "--until-end", status=1
     )
     assert "deregistered" in seen(own.bob, "hub-leave")

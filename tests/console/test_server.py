@@ -9,6 +9,7 @@ from anet_cli.console import sessions
 from anet_cli.console.server import console
 from anet_cli.hub.wire.payloads import MAX_ATTACHMENT_BYTES
 from anet_cli.node.errors import NodeError
+from anet_cli.node.search import Selection
 
 
 @pytest.fixture
@@ -118,7 +119,7 @@ async def test_a_bad_upload_sends_nothing_and_leaves_nothing(node, http, alice):
     ]
     for data, expected in refusals:
         assert await status(http, "/console/api/delegate", data=data) == expected
-    assert node.store.latest(1) == []
+    assert node.store.search(Selection(), 1) == []
     assert list((node.directory.path / "console-uploads").iterdir()) == []
 
 

@@ -19,12 +19,12 @@ def failing_commits(hands):
         is_commit = (action, operation) == (sqlite3.SQLITE_TRANSACTION, "COMMIT")
         return sqlite3.SQLITE_DENY if is_commit else sqlite3.SQLITE_OK
 
-    hands.node.store.commit()
-    hands.node.store.db.set_authorizer(refuse)
+    hands.node.tables.commit()
+    hands.node.tables.db.set_authorizer(refuse)
     try:
         yield
     finally:
-        hands.node.store.db.set_authorizer(None)
+        hands.node.tables.db.set_authorizer(None)
 
 
 @pytest.mark.parametrize("command", ["hand_pause", "hand_stop", "hand_install"])

@@ -173,7 +173,7 @@ async def test_a_run_cut_short_by_a_shutdown_is_signed_and_not_repeated(start_ha
 
 async def test_nothing_is_done_that_the_store_cannot_record(start_hands, model):
     hands = await start_hands(hands={"a": ""})
-    db = hands.node.store.db
+    db = hands.node.tables.db
     db.execute("PRAGMA max_page_count = 1")  # SQLite's own way to be out of room
     with pytest.raises(NodeError, match="cannot use the store"):
         await hands.node.call("hand_run", {"name": "a", "message": "x" * 100_000})
@@ -196,7 +196,7 @@ async def test_a_call_whose_result_cannot_be_stored_is_still_in_the_ledger(start
     hands = await start_hands(hands={"a": tools("file_read")})
     (folder := hands.runs.folder("a")).mkdir(parents=True)
     (folder / "big").write_text("x" * 40_000)
-    hands.node.store.db.execute(
+    hands.node.tables.db.execute(
         "CREATE TEMP TRIGGER no_room BEFORE INSERT ON hand_messages WHEN length(new.message) > 40000 "
         "BEGIN SELECT RAISE(ABORT, 'no room'); END"
     )

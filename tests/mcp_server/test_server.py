@@ -90,7 +90,7 @@ async def test_an_older_client_verifies_without_a_daemon_or_a_home(network):
         tools = (await client.list_tools()).tools
         assert all(tool.description and tool.output_schema["properties"] for tool in tools)
         sending = {tool.name for tool in tools if not tool.annotations.read_only_hint}
-        assert sending == {"task_delegate", "task_message", "task_end", "task_review"}
+        assert sending == {"task_delegate", "task_message", "task_end", "task_cancel", "task_review"}
         assert (await use(client, "evidence_verify", records=[make_evidence().record()]))["ok"]
     assert not network.home.exists()
 

@@ -8,8 +8,8 @@ from aiohttp import web
 
 from anet_cli.hub.client import HubClient, Outgoing
 from anet_cli.hub.server.lifecycle import serve
-from anet_cli.node import mailbox, sender
 from anet_cli.node.errors import NodeError
+from anet_cli.node.relay import mailbox, sender
 from anet_evidence import Message, cid
 from anet_evidence.signing import write_transcript
 from tests.network import until
@@ -63,7 +63,7 @@ async def test_a_review_whose_answer_was_lost_is_uploaded_once(proxy, talk):
     await finish(alice, bob, ix)
     proxy.faults["/reviews"] = ["lose answer"]
     assert "tried again" in (await alice.review(ix, 5))["hub_error"]
-    await until(lambda: not alice.store.queued_count())
+    await until(lambda: not alice.store.outbox.count())
     assert (await alice.agent(bob.aid))["agent"]["review_count"] == 1
     assert "warnings" not in (await alice.thread(ix))["thread"]
 
@@ -113,7 +113,7 @@ async def test_an_idle_node_does_not_spin(hub, join, like_go, monkeypatch):
         await until(lambda: "/relay/poll" in proxy.paths)
         for _ in range(20):
             await other.refresh()
-        assert proxy.paths == ["/register", "/relay/poll"]
+        assert proxy.paths == [f"/agents/{node.aid}/kel", "/register", "/relay/poll"]
         await node.hub_leave()
 
 
@@ -127,7 +127,7 @@ async def test_mail_and_changes_wait_out_an_outage_and_a_restart(network, tmp_pa
             ix = answer["interaction_id"]
             assert "cannot reach" in answer["waiting"]
             await alice.message(ix, "more")
-            assert "waiting" in await alice.rotate() and "waiting" in await bob.profile_set(
+            assert "waiting" in await alice.rotate(force=True) and "waiting" in await bob.profile_set(
                 summary="back soon"
             )
             assert (await alice.inbox(), (await alice.status())["waiting_to_send"]) == ({"inbox": []}, 2)
@@ -175,7 +175,7 @@ async def test_mail_that_cannot_be_stored_stays_at_the_hub(talk):
     alice, bob, ix = talk
     bob.store.db.execute("PRAGMA max_page_count = 1")
     await alice.message(ix, "long" * 10_000)
-    assert "free some disk space" in await until(lambda: bob.mailbox.trouble)
+    assert "free some disk space" in await until(lambda: bob.link.mailbox.trouble)
     with pytest.raises(NodeError, match="free some disk space"):
         await bob.call("message", {"interaction_id": ix, "body": "unsaid" * 10_000})
     bob.store.db.execute("PRAGMA max_page_count = 100000")
@@ -215,7 +215,7 @@ async def test_declines_to_a_stranger_who_is_not_registered_leave_the_outbox(hub
     bob, stranger = await join("bob"), GoPeer()
     await bob.accept(False)
     await post_as(stranger, hub, bob, stranger.delegation("ix"))
-    await until(lambda: bob.store.interaction("ix") and not bob.store.queued_count())
+    await until(lambda: bob.store.interaction("ix") and not bob.store.outbox.count())
 
 
 async def test_mail_too_large_for_sqlite_blocks_no_other(hub, join):
@@ -239,9 +239,9 @@ async def test_a_history_too_large_to_fetch_blocks_no_mail(hub, join):
 async def test_commands_get_a_turn_between_costly_mail(hub, join, monkeypatch):
     monkeypatch.setattr(mailbox, "_BUSY_SECONDS", -1)
     bob, stranger = await join("bob"), GoPeer()
-    client = bob.disconnect()
+    client = bob.link.disconnect()
     await post_as(stranger, hub, bob, *(stranger.delegation(f"ix{n}") for n in range(3)))
-    bob.connect(client)
+    bob.link.connect(client)
     with bob.feed.follow() as changes:
         await anext(changes)
     assert bob.store.open_ids() == ["ix0"]

@@ -42,8 +42,9 @@ async def test_the_feed_coalesces_and_follows_commits(talk):
         await alice.message(ix, "one")
         await alice.message(ix, "two")
         await alice.accept(False)
-        assert [await anext(changes), await anext(changes)] == [
+        assert [await anext(changes) for _ in range(3)] == [
             Change("interaction", ix),
+            Change("delivery", ix),
             Change("settings", ""),
         ]
 
@@ -60,7 +61,7 @@ async def test_capability_calls_end_in_a_receipt_whatever_the_handler_does(join)
         assert call.caller == alice.aid
         return Outcome(message="divided", metrics={"quotient": float(call.args["a"]) / call.args["b"]})
 
-    bob.capabilities["divide"] = divide
+    bob.capabilities.offer("divide", divide)
     start = {"capability": "divide", "status": "OK", "verifiable": False}
     assert await outcome_of(alice, bob, "divide", a=1, b=2) == start | {
         "metrics": {"quotient": 0.5},
@@ -91,7 +92,7 @@ async def test_an_interrupted_call_is_not_run_again(network, join, hub):
 
     @asynccontextmanager
     async def serving(node):
-        node.capabilities["slow"] = slow
+        node.capabilities.offer("slow", slow)
         yield
 
     async with network.embedded("bob", extensions=[serving], register=False) as bob:
@@ -109,9 +110,9 @@ async def test_an_extension_keeps_tables_commands_settings_and_receipts(network)
     @asynccontextmanager
     async def notes(node):
         async def note(text: str, times: int = 1):
-            with node.store.transaction() as db:
+            with node.tables.transaction() as db:
                 db.execute("INSERT INTO notes VALUES (?)", (text,))
-                record = node.sign_run(text, b"\xff" * times)
+                record = node.records.sign_run(text, b"\xff" * times)
                 if times < 1:
                     raise NodeError("too few")
             return record
@@ -122,7 +123,7 @@ async def test_an_extension_keeps_tables_commands_settings_and_receipts(network)
             finally:
                 events.append("task ended")
 
-        node.store.migrate("notes", ["CREATE TABLE notes (text TEXT)"])
+        node.tables.migrate("notes", ["CREATE TABLE notes (text TEXT)"])
         node.add_command("note", note)
         node.status_parts["notes"] = lambda: node.config.model_extra.get("notes")
         node.spawn(background())
@@ -138,6 +139,6 @@ async def test_an_extension_keeps_tables_commands_settings_and_receipts(network)
     assert events == ["task ended", "left"]
     verify_receipt(record["receipt"], record["provider_kel"], result=b"\xff")
     async with network.embedded("node", extensions=[notes], register=False) as node:
-        assert node.store.db.execute("SELECT * FROM notes").fetchall() == [("kept",)]
+        assert node.tables.db.execute("SELECT * FROM notes").fetchall() == [("kept",)]
         assert await node.export() == {"results": [record]} and record["result_base64"] == "/w=="
         assert (await node.status())["notes"] == {"on": True} and await node.threads() == {"threads": []}

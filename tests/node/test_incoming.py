@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from anet_cli.common.clock import now_ms
 from anet_cli.hub.wire import MAX_KEL_BYTES, payloads
 from anet_cli.hub.wire.payloads import Attachment, ChatMsg, PayloadError, ResultResp
-from anet_cli.node import core
 from anet_cli.node.errors import NodeError
-from anet_cli.node.incoming import DECLINED, NeedsHistory, receive
-from anet_cli.node.machine import End, Say
-from anet_cli.node.store import Listing
+from anet_cli.node.relay.incoming import DECLINED, NeedsHistory
+from anet_cli.node.state import keys
+from anet_cli.node.state.machine import End, Say
+from anet_cli.node.state.store import Listing
 from anet_evidence import Message, Policy, cbor, cid, verify_receipt
 from anet_evidence.signing import Identity, write_transcript
-from tests.node.offline import GoPeer, act, carry, collect, delegate, log_of
+from tests.node.offline import GoPeer, act, carry, collect, delegate, log_of, receive
 
 GOAL = Message("requester", "translate this")
 TRANSCRIPT = write_transcript([GOAL])
@@ -76,11 +76,11 @@ async def test_a_signature_seen_under_another_id_is_flagged(node, go):
 
 async def test_a_declined_task_fails_visibly(post):
     alice, bob = post.core("alice"), post.core("bob")
-    bob.configure(accept_delegations=False)
+    bob.settings.change(accept_delegations=False)
     ix = delegate(alice, bob.aid)
     carry(alice, bob)
     carry(bob, alice)
-    assert (alice.require(ix).status, alice.require(ix).reason) == ("failed", DECLINED)
+    assert (alice.tasks.require(ix).status, alice.tasks.require(ix).reason) == ("failed", DECLINED)
     assert log_of(alice, ix)[-1] == ("them", DECLINED)
 
 
@@ -95,16 +95,15 @@ async def test_a_provider_takes_crossed_proposals_as_agreement(node, go):
 async def test_a_requester_never_accepts_a_crossed_proposal(node, go, asked):
     act(node, asked, End())
     receive(node, go.chat(asked, kind="end_request"))
-    for event in End(), End(accept_only=True):
-        with pytest.raises(NodeError):
-            act(node, asked, event)
-    assert [each.kind for each in sent(node)] == ["end_request"]
+    with pytest.raises(NodeError):
+        act(node, asked, End(accept_only=True))
+    act(node, asked, End())
+    assert [each.kind for each in sent(node)] == ["end_request", "end_request"]
 
 
 async def test_an_acceptance_of_nothing_finishes_nothing(node, go):
     receive(node, go.delegation("ix"))
-    receive(node, go.chat("ix", kind="end_accept"))
-    assert act(node, "ix", End()).status == "ending"
+    assert receive(node, go.chat("ix", kind="end_accept")).awaits_my_acceptance
 
 
 async def test_strangers_cannot_join_or_take_over_an_interaction(node, go):
@@ -205,7 +204,7 @@ async def test_no_history_past_the_limit_is_replayed_or_made(node, go, monkeypat
     with pytest.raises(PayloadError, match="longer than 128 KiB"):
         receive(node, replace(go.delegation("ix"), payload=cbor.encode(fields)))
     before = node.directory.identity_file.read_bytes()
-    monkeypatch.setattr(core, "MAX_KEL_BYTES", len(node.identity.kel))
+    monkeypatch.setattr(keys, "MAX_KEL_BYTES", len(node.keys.identity.kel))
     with pytest.raises(NodeError, match="no longer key history"):
         node.rotate_key()
     assert node.directory.identity_file.read_bytes() == before
@@ -265,7 +264,7 @@ async def test_once_a_peer_has_signed_nothing_unsigned_passes_in_its_name(post, 
     act(bob, ix, Say("hello"))
     carry(bob, alice)
     alice, bob = post.core("alice"), post.core("bob")
-    as_alice, as_bob = GoPeer(alice.identity), GoPeer(bob.identity)
+    as_alice, as_bob = GoPeer(alice.keys.identity), GoPeer(bob.keys.identity)
     for recipient, mail in (
         (bob, as_alice.chat(ix, "forged")),
         (bob, as_alice.chat(ix, kind="end_request")),

@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from anet_cli.node import schema
 from anet_cli.node.errors import NodeError
-from anet_cli.node.machine import End, Say
+from anet_cli.node.state import schema
+from anet_cli.node.state.machine import End, Say
 from anet_evidence import verify_ledger
 from anet_evidence.signing import Identity
 from tests.node.offline import act, carry, delegate, log_of
@@ -27,12 +27,14 @@ async def node(post):
 def verified(core):
     core.store.commit()
     with core.directory.ledger_file.open("rb") as file:
-        return verify_ledger(file, core.identity.kel, head=core.ledger.head()[1])
+        return verify_ledger(file, core.keys.identity.kel, head=core.ledger.head()[1])
 
 
 def forget_store(post, name):
+    """Leave what a Go node would have: keys and a ledger."""
     post.cores.pop(name).store.close()
     (post.folder / name / "node.db").unlink()
+    (post.folder / name / "attachments").rmdir()
 
 
 CRASHES = {
@@ -120,13 +122,13 @@ async def test_queued_mail_and_the_ledger_outlive_rotations(post):
     bob.rotate_key()
     bob.rotate_key()
     carry(bob, alice)
-    assert alice.require(ix).status == "done" and ("them", "done") in log_of(alice, ix)
+    assert alice.tasks.require(ix).status == "done" and ("them", "done") in log_of(alice, ix)
     assert (alice.history(bob.aid).tip.seq, bob.history(alice.aid).tip.seq) == (2, 1)
     assert verified(bob).event_types == {"anet.interaction.receipt": 1, "anet.identity.rotated": 2}
 
 
 async def test_a_rotation_with_the_clock_set_back_keeps_the_ledger_valid(node, monkeypatch):
-    monkeypatch.setattr("anet_cli.node.core.now_ms", lambda: 1000)
+    monkeypatch.setattr("anet_cli.node.state.clock.now_ms", lambda: 1000)
     node.rotate_key()
     assert verified(node).length == 4
 
@@ -140,7 +142,7 @@ async def test_a_crash_in_a_rotation_loses_no_identity(post, node, monkeypatch, 
         patch.setattr(node.ledger if step == "confirm_key" else os, step, crash)
         node.rotate_key()
     again = post.core("node")
-    assert (again.aid, again.identity.history.tip.seq) == (node.aid, rotations)
+    assert (again.aid, again.keys.identity.history.tip.seq) == (node.aid, rotations)
     assert verified(again).length == 3 + rotations
     assert again.directory.identity_file.stat().st_mode & 0o777 == 0o600
 

@@ -9,11 +9,11 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from anet_cli.node import incoming, outgoing
 from anet_cli.node.errors import NodeError
-from anet_cli.node.machine import End, Say
+from anet_cli.node.relay import outgoing
+from anet_cli.node.state.machine import End, Say, Withdraw
 from anet_evidence import Policy, read_receipt, read_transcript, verify_ledger, verify_receipt
-from tests.node.offline import Post, act, as_mail, delegate
+from tests.node.offline import Post, act, as_mail, delegate, receive
 
 # Thousands of flushes to a real disk would take most of the time.
 IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
@@ -44,6 +44,11 @@ class Delegation(RuleBasedStateMachine):
         with suppress(NodeError):
             act(self.nodes[side], self.ix, End(accept_only))
 
+    @rule(side=sides)
+    def withdraw(self, side):
+        with suppress(NodeError):
+            act(self.nodes[side], self.ix, Withdraw())
+
     @rule()
     def cross_proposals(self):
         for side in OTHER:
@@ -51,7 +56,7 @@ class Delegation(RuleBasedStateMachine):
 
     @rule(side=sides, fate=st.sampled_from(["taken", "taken", "answer lost", "request lost"]))
     def send(self, side, fate="taken"):
-        for row in self.nodes[side].store.sendable(1):
+        for row in self.nodes[side].store.outbox.sendable(1):
             if fate != "request lost":
                 self.mailbox[OTHER[side]].append(as_mail(outgoing.render(self.nodes[side], row)))
             if fate == "taken":
@@ -63,7 +68,7 @@ class Delegation(RuleBasedStateMachine):
         if mailbox:
             # The outbox lets nothing overtake the delegation; anything else may come in any order.
             position = position % len(mailbox) if node.store.interaction(self.ix) else 0
-            incoming.receive(node, mailbox.pop(position) if acknowledged else mailbox[position])
+            receive(node, mailbox.pop(position) if acknowledged else mailbox[position])
 
     @rule(side=sides)
     def restart(self, side):
@@ -84,7 +89,7 @@ class Delegation(RuleBasedStateMachine):
         assert len(self.receipts) <= 1
 
     def settle(self):
-        while any(self.mailbox.values()) or any(node.store.queued_count() for node in self.nodes.values()):
+        while any(self.mailbox.values()) or any(node.store.outbox.count() for node in self.nodes.values()):
             for side in OTHER:
                 self.send(side)
                 self.read(side)
@@ -100,7 +105,7 @@ class Delegation(RuleBasedStateMachine):
                 self.check(side, node)
 
     def check(self, side, node):
-        assert node.require(self.ix).status == "done"
+        assert node.tasks.require(self.ix).status == "done"
         evidence = node.store.evidence(self.ix)
         policy = Policy(providers={self.nodes["provider"].aid}, interaction=self.ix)
         verify_receipt(
@@ -120,7 +125,7 @@ class Delegation(RuleBasedStateMachine):
         assert signed == self.said["provider"]
         node.store.commit()
         with node.directory.ledger_file.open("rb") as ledger:
-            events = dict(verify_ledger(ledger, node.identity.kel).event_types)
+            events = dict(verify_ledger(ledger, node.keys.identity.kel).event_types)
         events.pop("anet.identity.rotated", None)
         expected = (
             ["anet.delegation.sent", "anet.result.accepted"]

@@ -3,16 +3,18 @@
 import base64
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from anet_cli.hub.wire import Mail, payloads
 from anet_cli.hub.wire.payloads import ChatMsg, DelegateReq
-from anet_cli.node import incoming, ledger, machine, views
-from anet_cli.node.store import Listing
+from anet_cli.node.control import views
+from anet_cli.node.state import machine
+from anet_cli.node.state.store import Listing
 from anet_cli.node.text import trimmed
 from anet_evidence import cbor, read_ledger_record, read_receipt, read_request, read_review
-from tests.node.offline import act, collect
+from tests.node.offline import act, collect, receive
 
 pytestmark = pytest.mark.parametrize("flow", ["tutorial", "conversation"])
 
@@ -32,17 +34,19 @@ def adopt(interop, directory, party):
     shutil.copyfile(interop / "wire1" / "identities" / f"{party}.identity.kel", directory / "identity.kel")
 
 
-def repeat(core, folder, body, payload):
+async def repeat(core, folder, body, payload):
     """Give the command that made a recorded message."""
     ix, attached = body["interaction_id"], getattr(payload, "attachments", ())
-    files = core.files.take([{"path": str(folder / "files" / file.name)} for file in attached])
+    files = await core.files.take([{"path": str(folder / "files" / file.name)} for file in attached])
     if isinstance(payload, DelegateReq):
-        core.open_own("outbound", ix, body["to_aid"], trimmed(read_request(payload.task_doc).goal), files)
+        core.tasks.open_own(
+            "outbound", ix, body["to_aid"], trimmed(read_request(payload.task_doc).goal), files
+        )
     elif isinstance(payload, ChatMsg):
         act(core, ix, machine.Say(trimmed(payload.body), files) if payload.kind == "text" else machine.End())
 
 
-def replay(core, folder, party, monkeypatch):
+async def replay(core, folder, party, monkeypatch):
     """Returns the payloads that Go sent and those that we sent, without seals."""
     exchanges = [each for each in lines(folder.with_suffix(".jsonl")) if each["path"] == "/relay/send"]
     bodies = [(each["party"], json.loads(each["request_body"])) for each in exchanges]
@@ -57,18 +61,19 @@ def replay(core, folder, party, monkeypatch):
         read_ledger_record(line).timestamp
         for line in (folder / f"{party}.evidence.ael.jsonl").read_bytes().split()
     )
-    monkeypatch.setattr("anet_cli.node.core.now_ms", lambda: read_receipt(recorded[-1].receipt).completed_at)
-    monkeypatch.setattr("anet_cli.node.incoming.now_ms", lambda: exchanges[-1]["t_ms"])
-    monkeypatch.setattr(ledger, "now_ms", lambda: next(times))
+    monkeypatch.setattr(core.clock, "now", lambda: read_receipt(recorded[-1].receipt).completed_at)
+    monkeypatch.setattr(core.ledger, "_clock", SimpleNamespace(now=lambda: next(times)))
     theirs, ours = [], []
     for (sender, body), wire, payload in zip(bodies, wires, recorded, strict=True):
         if sender == party:
             message_id = next(own_ids)
-            monkeypatch.setattr("anet_cli.node.core.new_id", lambda _, chosen=message_id: chosen or "goal")
-            repeat(core, folder, body, payload)
+            monkeypatch.setattr(
+                "anet_cli.node.state.tasks.new_id", lambda _, chosen=message_id: chosen or "goal"
+            )
+            await repeat(core, folder, body, payload)
             theirs.append(wire)
         else:
-            incoming.receive(core, Mail(0, body["from_aid"], body["kind"], body["interaction_id"], wire))
+            receive(core, Mail(0, body["from_aid"], body["kind"], body["interaction_id"], wire))
         for mail in collect(core):
             ours.append(
                 cbor.encode({key: value for key, value in cbor.decode(mail.payload).items() if key != 100})
@@ -82,7 +87,7 @@ async def test_we_send_keep_and_show_what_go_did(post, interop, flow, party, mon
     folder = interop / "wire1" / flow
     adopt(interop, post.folder / party, party)
     core = post.core(party)
-    theirs, ours = replay(core, folder, party, monkeypatch)
+    theirs, ours = await replay(core, folder, party, monkeypatch)
     assert ours == theirs
     assert core.directory.ledger_file.read_bytes() == (folder / f"{party}.evidence.ael.jsonl").read_bytes()
 
@@ -94,7 +99,9 @@ async def test_we_send_keep_and_show_what_go_did(post, interop, flow, party, mon
         if (run["party"], run["argv"][:1]) == (party, ["thread"])
     ]
     for thread in (each["thread"] for each in shown if each["thread"]["status"] == "done"):
-        assert without_times(views.thread(state, core.store.messages(state.id))) == without_times(thread)
+        assert without_times(
+            views.conversation(state, core.store.messages(state.id), unsent={})
+        ) == without_times(thread)
 
 
 async def test_results_and_review_are_those_of_go(network, interop, flow, monkeypatch):
@@ -106,9 +113,9 @@ async def test_results_and_review_are_those_of_go(network, interop, flow, monkey
         if each["path"] == "/reviews"
     )
     review = read_review(upload["review"])
-    monkeypatch.setattr("anet_cli.node.records.now_ms", lambda: review.created_at)
     async with network.embedded("A", register=False) as node:
-        replay(node, folder, "A", monkeypatch)
+        await replay(node.state, folder, "A", monkeypatch)
+        monkeypatch.setattr(node.clock, "now", lambda: review.created_at)
         assert (
             "no hub" in (await node.review(review.interaction_id, review.rating, review.comment))["hub_error"]
         )

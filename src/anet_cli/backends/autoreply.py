@@ -25,7 +25,7 @@ from anet_cli.backends.responder import Responder, ask
 from anet_cli.backends.settings import Settings
 from anet_cli.node.config import describe
 from anet_cli.node.errors import NodeError
-from anet_cli.node.node import Node
+from anet_cli.node.extension import Host
 
 log = logging.getLogger(__name__)
 _SHOWN = ("agent", "allow", "allow_anyone", "api_base", "backend", "model", "outbound", "work_dir")
@@ -45,7 +45,7 @@ class AutoReply:
         self._running = asyncio.Lock()
 
     @asynccontextmanager
-    async def __call__(self, node: Node) -> AsyncIterator[None]:
+    async def __call__(self, node: Host) -> AsyncIterator[None]:
         self._node = node
         self._factories["openai"] = OpenAIBackend
         self._factories["exec"] = partial(ExecBackend, directory=node.directory, aid=node.aid)

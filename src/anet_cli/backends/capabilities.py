@@ -18,11 +18,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from anet_cli.backends import process
 from anet_cli.backends.base import BackendError, checked_url, read_output, shown_url
 from anet_cli.backends.settings import Service
-from anet_cli.node.capabilities import Call, Outcome, start_if_served
+from anet_cli.node.capabilities import Call, Outcome
 from anet_cli.node.config import describe
 from anet_cli.node.errors import NodeError
-from anet_cli.node.node import Node
-from anet_cli.node.store import Listing
+from anet_cli.node.extension import Host
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ class _Report(BaseModel):
 
 class Capabilities:
     @asynccontextmanager
-    async def __call__(self, node: Node) -> AsyncIterator[None]:
+    async def __call__(self, node: Host) -> AsyncIterator[None]:
         self._node = node
         for capability, block in self._saved().items():
             try:
@@ -67,8 +66,6 @@ class Capabilities:
             capabilities=self._saved() | {capability: checked.model_dump(mode="json", exclude_unset=True)}
         )
         self._offer(capability, checked)
-        for waiting in self._node.store.listing(Listing.PENDING):
-            start_if_served(self._node, self._node.capabilities, waiting)
         caps = list(dict.fromkeys([*(self._node.config.caps or ()), capability]))
         return {"capability": capability, "status": "serving", **await self._advertise(caps)}
 
@@ -77,7 +74,7 @@ class Capabilities:
         if saved.pop(capability, None) is None:
             raise NodeError(f"this node does not serve {capability!r}; see `anet capability list`", 404)
         self._node.configure(capabilities=saved or None)
-        del self._node.capabilities[capability]
+        self._node.capabilities.withdraw(capability)
         caps = [other for other in self._node.config.caps or () if other != capability]
         return {"capability": capability, "status": "removed", **await self._advertise(caps)}
 
@@ -118,18 +115,17 @@ class Capabilities:
         self._node.configure(caps=caps)
         if self._node.config.hub_url:
             try:
-                await self._node.hub_register(self._node.config.hub_url)
+                await self._node.membership.hub_register(self._node.config.hub_url)
             except NodeError as error:
                 return {"warning": f"the hub will be told when the daemon next registers: {error}"}
         return {}
 
     def _offer(self, capability: str, service: Service) -> None:
-        self._node.capabilities[capability] = partial(
-            self._serve, service, asyncio.Semaphore(service.max_concurrent)
-        )
+        slots = asyncio.Semaphore(service.max_concurrent)
+        self._node.capabilities.offer(capability, partial(self._serve, service, slots))
 
     async def _serve(self, service: Service, slots: asyncio.Semaphore, call: Call) -> Outcome:
-        if why := service.refusal(call.caller, call.repeated, needs_allow_list=bool(service.command)):
+        if why := service.refusal(call.caller, call.task.repeated, needs_allow_list=bool(service.command)):
             return Outcome("UNAVAILABLE", why)
         try:
             async with slots, asyncio.timeout(service.timeout_seconds):

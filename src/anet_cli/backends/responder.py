@@ -17,8 +17,8 @@ from anet_cli.backends.base import (
 )
 from anet_cli.backends.settings import Settings
 from anet_cli.node.errors import NodeError
+from anet_cli.node.extension import Host
 from anet_cli.node.model import Interaction, Message
-from anet_cli.node.node import Node
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ async def ask(backend: Backend, conversation: Conversation, settings: Settings) 
 
 
 class Responder:
-    def __init__(self, node: Node, settings: Settings, factory: BackendFactory) -> None:
+    def __init__(self, node: Host, settings: Settings, factory: BackendFactory) -> None:
         self._node, self._settings, self._factory = node, settings, factory
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._busy: dict[str, asyncio.Task[None]] = {}
@@ -54,7 +54,7 @@ class Responder:
         try:
             async with asyncio.TaskGroup() as workers:
                 with self._node.feed.follow() as changes:
-                    for ix in self._node.store.open_ids():
+                    for ix in self._node.tasks.open_ids():
                         self._wake(ix, workers)
                     async for change in changes:
                         if change.topic == "interaction":
@@ -66,7 +66,7 @@ class Responder:
     def _wake(self, ix: str, workers: asyncio.TaskGroup) -> None:
         if ix not in self._busy:
             self._busy[ix] = workers.create_task(self._work(ix))
-        elif (interaction := self._node.store.interaction(ix)) and interaction.status == "failed":
+        elif (interaction := self._node.tasks.get(ix)) and interaction.status == "failed":
             self._busy.pop(ix).cancel()  # declining a task stops the work on it
             self._unsent.pop(ix, None)
 
@@ -77,7 +77,7 @@ class Responder:
                 if not (interaction := self._due(ix)):
                     break
                 await self._step(interaction)
-                if self._node.store.interaction(ix) == interaction:
+                if self._node.tasks.get(ix) == interaction:
                     break
             except Exception as error:  # a full disk or a missing backend: the task waits
                 if str(error) != complaint:
@@ -87,7 +87,7 @@ class Responder:
         self._unsent.pop(ix, None)
 
     def _due(self, ix: str) -> Interaction | None:
-        interaction = self._node.store.interaction(ix)
+        interaction = self._node.tasks.get(ix)
         if not (interaction and interaction.is_open):
             return None
         if interaction.role == "inbound":
@@ -106,7 +106,7 @@ class Responder:
 
     async def _step(self, interaction: Interaction) -> None:
         settings = self._settings
-        texts = [message for message in self._node.store.messages(interaction.id) if message.kind == "text"]
+        texts = [message for message in self._node.tasks.messages(interaction.id) if message.kind == "text"]
         ours = [message for message in texts if message.sender == "me"]
         # A provider answers before it accepts the end; a requester has nothing to add.
         over = interaction.awaits_my_acceptance and (
@@ -144,7 +144,7 @@ class Responder:
             await self._send(interaction, Reply(self._settings.error_reply))
 
     async def _send(self, interaction: Interaction, reply: Reply) -> None:
-        await self._node.reply(
+        await self._node.conversations.reply(
             interaction.id,
             answers=interaction.heard,
             body=reply.text.replace(DONE_MARKER, "").strip(),
@@ -156,9 +156,11 @@ class Responder:
 
     async def _end(self, interaction: Interaction, ours: list[Message]) -> None:
         if interaction.role == "outbound" or self._has_answer(ours):
-            await self._node.reply(interaction.id, answers=interaction.heard, end=True)
+            await self._node.conversations.reply(interaction.id, answers=interaction.heard, end=True)
         else:
-            await self._node.decline(interaction.id, "The task was not answered, so there is no receipt.")
+            await self._node.conversations.decline(
+                interaction.id, "The task was not answered, so there is no receipt."
+            )
 
     def _has_answer(self, ours: list[Message]) -> bool:
         return any(
@@ -172,7 +174,9 @@ class Responder:
             Turn(
                 text.sender == "me",
                 text.body,
-                tuple(File(f.name, f.mime, f.size, self._node.files.path(f.cid)) for f in text.attachments),
+                tuple(
+                    File(f.name, f.mime, f.size, self._node.tasks.file_path(f.cid)) for f in text.attachments
+                ),
             )
             for text in ordered[-self._settings.max_history :]
         )

@@ -24,6 +24,9 @@ SECTIONS = {
         "logs": ".daemon:logs",
         "daemon": ".daemon:daemon",
         "id": ".identities:app",
+        "peer": ".upkeep:peer",
+        "prune": ".upkeep:prune",
+        "restore": ".upkeep:restore",
     },
     "The hub": {
         "hub-register": ".hub:hub_register",
@@ -42,7 +45,10 @@ SECTIONS = {
         "pull": ".tasks:pull",
         "end": ".tasks:end",
         "accept-end": ".tasks:accept_end",
+        "withdraw": ".tasks:withdraw",
         "decline": ".tasks:decline",
+        "cancel": ".tasks:cancel",
+        "resend": ".tasks:resend",
     },
     "Evidence": {
         "results": ".evidence:results",
@@ -51,6 +57,7 @@ SECTIONS = {
         "export": ".evidence:export",
         "evidence": ".evidence:evidence",
         "audit": ".evidence:audit",
+        "handover": ".evidence:handover",
     },
     "Agents": {
         "autoreply": ".autoreply:app",

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ..common.go_json import go_json
 from . import layout
-from .shared import Answer, View, call, go_json, invocation, show, warn
+from .shared import Answer, View, call, invocation, show, warn
 
 app = typer.Typer(help="Answer tasks with a model or a coding agent.")
 

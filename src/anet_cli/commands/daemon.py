@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..common.terminal import printable
-from ..node import home
+from ..node import answers, home
 from ..node.client import Client
 from ..node.errors import NodeError
 from . import layout
@@ -123,8 +123,8 @@ def _for_all(
         raise NodeError("\n".join(failures))
 
 
-def _status_view(status: Answer) -> Iterator[str]:
-    rest = dict(status)
+def _status_view(status: answers.NodeStatus) -> Iterator[str]:
+    rest: Answer = dict(status)
     first = {
         "name": rest.pop("name"),
         "aid": rest.pop("aid"),
@@ -132,8 +132,10 @@ def _status_view(status: Answer) -> Iterator[str]:
         "capabilities": rest.pop("caps"),
         "accepts tasks": rest.pop("accept_delegations"),
     }
-    readme = rest.pop("readme")
+    readme, warnings = rest.pop("readme"), rest.pop("warnings", ())
     yield from layout.fields(first | rest)
+    for warning in warnings:
+        yield layout.alert(f"Warning: {warning}")
     if readme:
         yield ""
         yield from layout.quoted(readme, dim=True)

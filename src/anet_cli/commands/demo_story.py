@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from ..common.terminal import counted
 from ..hub.server.lifecycle import serve
+from ..node.answers import HeldRecord, Waited
 from ..node.config import Config
 from ..node.daemon import running
 from ..node.errors import NodeError
@@ -14,7 +15,6 @@ from ..node.home import DataDir
 from ..node.node import Node
 from ..verify.main import verify_record
 from . import layout
-from .shared import Answer
 
 _GOAL = "Translate into French: the invoice total is 100 euros."
 _REPLY = "Le total de la facture est de 100 euros."
@@ -43,47 +43,47 @@ async def play() -> bool:
     return honest
 
 
-async def _delegate(alice: Node, bob: Node, hub: str) -> Answer:
+async def _delegate(alice: Node, bob: Node, hub: str) -> HeldRecord:
     _step("2. Both register, and Alice looks for a translator", "anet hub-register URL; anet find --cap ID")
-    await alice.hub_register(hub, name="alice")
-    await bob.hub_register(hub, name="bob", caps=["text.translate"])
-    (found,) = (await alice.find(capability="text.translate"))["agents"]
+    await alice.membership.hub_register(hub, name="alice")
+    await bob.membership.hub_register(hub, name="bob", caps=["text.translate"])
+    (found,) = (await alice.membership.find(capability="text.translate"))["agents"]
     print(f"found {found['name']}, who offers {layout.text(found['caps'])}")
 
     _step("3. Alice delegates, and Bob answers", "anet delegate AID GOAL; anet inbox; anet message IX TEXT")
-    ix = (await alice.delegate(found["aid"], goal=_GOAL))["interaction_id"]
-    await bob.inbox()
+    ix = (await alice.conversations.delegate(found["aid"], goal=_GOAL))["interaction_id"]
+    await bob.conversations.inbox()
     _quote("Bob reads", await _hear(bob, ix, "message"))
-    await bob.message(ix, body=_REPLY)
+    await bob.conversations.message(ix, body=_REPLY)
     _quote("Alice reads", await _hear(alice, ix, "message"))
 
     _step("4. They agree to end, and Bob signs a receipt", "anet end IX; anet wait IX")
-    await alice.end(ix)
+    await alice.conversations.end(ix)
     await _hear(bob, ix, "end_request")
-    await bob.accept_end(ix)
+    await bob.conversations.accept_end(ix)
     done = await _hear(alice, ix, "done")
     print(f"receipt {done['result']['receipt_cid']}")
 
     _step("5. Alice signs a review, which the hub checks", "anet review IX 5 COMMENT")
-    await alice.review(ix, 5, comment="Quick and correct.")
-    (listed,) = (await alice.find(capability="text.translate"))["agents"]
+    await alice.records.review(ix, 5, comment="Quick and correct.")
+    (listed,) = (await alice.membership.find(capability="text.translate"))["agents"]
     print(f"bob is now rated {listed['avg_rating']:.1f}, from {counted(listed['review_count'], 'review')}")
-    return await alice.record(ix)
+    return await alice.records.record(ix)
 
 
-def _check(held: Answer) -> bool:
+def _check(held: HeldRecord) -> bool:
     record, at = held["record"], held["at"]
     _step(
         "6. With the hub and both nodes gone, the receipt still verifies",
         "anet-verify --receipt X --kel X --result FILE",
     )
-    genuine = verify_record(record, at=at)
+    genuine = verify_record({**record}, at=at)
     _step(
         "7. With one byte changed, 100 euros to 900, it is refused",
         "anet-verify --receipt X --kel X --result FILE",
     )
     changed = record["result"].replace(_REPLY, _REPLY.replace("100", "900"))
-    return (genuine, verify_record(record | {"result": changed}, at=at)) == (0, 1)
+    return (genuine, verify_record({**record, "result": changed}, at=at)) == (0, 1)
 
 
 def _folder(path: Path) -> DataDir:
@@ -93,14 +93,14 @@ def _folder(path: Path) -> DataDir:
     return directory
 
 
-async def _hear(node: Node, ix: str, expected: str) -> Answer:
-    answer = await node.wait(ix, timeout=_STEP_SECONDS)
+async def _hear(node: Node, ix: str, expected: str) -> Waited:
+    answer = await node.conversations.wait(ix, timeout=_STEP_SECONDS)
     if answer["event"] != expected:
         raise NodeError(f"the demo waited for the event `{expected}` and got `{answer['event']}`")
     return answer
 
 
-def _quote(heading: str, heard: Answer) -> None:
+def _quote(heading: str, heard: Waited) -> None:
     print(f"{heading}:", *layout.quoted(heard["thread"]["messages"][-1]["body"]), sep="\n")
 
 

@@ -6,10 +6,14 @@ from typing import Annotated
 
 import typer
 
+from ..common.go_json import go_json
 from ..common.terminal import counted
+from ..node import answers
 from ..node.home import write_private
 from . import layout
-from .shared import Answer, Interaction, call, complete_interaction, go_json, invocation, print_json, show
+from .shared import Interaction, call, complete_interaction, invocation, print_json, show, warn
+
+_REFUSED = 1  # the verifier's exit status
 
 
 def results() -> None:
@@ -75,7 +79,10 @@ def audit(
 ) -> None:
     """Verify your ledger, or export it for an auditor."""
     if folder is not None:
-        show(call("audit_export", out=str(folder.absolute())), lambda done: _exported(done["length"], folder))
+        written: answers.LedgerExport = call("audit_export", out=str(folder.absolute()))
+        show(written, lambda _: _exported(written["length"], folder))
+        if "file_fault" in written:
+            warn(f"{written['file_fault']}; the export is whole, since it comes from the node's store")
         return
     from contextlib import chdir
     from tempfile import TemporaryDirectory
@@ -83,10 +90,35 @@ def audit(
     from ..verify.main import main
 
     with TemporaryDirectory(prefix="anet-audit-") as scratch:
-        call("audit_export", out=f"{scratch}/ledger")
+        fault = call("audit_export", out=f"{scratch}/ledger", as_filed=True).get("file_fault")
         expected = ["--provider", call("status")["aid"]]
         with chdir(scratch):  # so that the verdict names no temporary path
-            raise typer.Exit(main(["ledger", *expected, *(["--json"] if invocation.json else [])]))
+            status = main(["ledger", *expected, *(["--json"] if invocation.json else [])])
+    if fault:
+        warn(f"{fault}; stop the daemon and move the file away, and the next start writes it again")
+    raise typer.Exit(_REFUSED if fault else status)
+
+
+def handover(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that does not exist yet.")],
+) -> None:
+    """Write all that an auditor needs into one folder."""
+    written: answers.Handover = call("handover", out=str(folder.absolute()))
+    show(written, lambda _: _handed_over(written, folder))
+    for warning in written.get("warnings", ()):
+        warn(warning)
+
+
+def _handed_over(written: answers.Handover, folder: Path) -> Iterator[str]:
+    import shlex
+
+    records, ledger, delivered = (
+        shlex.quote(str(folder / name)) for name in ("records.json", "ledger", "delivered")
+    )
+    receipts, files = counted(written["records"], "receipt"), counted(written["files"], "delivered file")
+    yield layout.text(f"Wrote {receipts}, the ledger and {files} to {folder}.")
+    yield "The receipts hold whole conversations, so hand the folder only to those who may read them."
+    yield layout.text(f"They can check it with: anet-verify {records} {ledger} --files {delivered}")
 
 
 def _exported(count: int, path: Path) -> Iterator[str]:
@@ -96,7 +128,7 @@ def _exported(count: int, path: Path) -> Iterator[str]:
     yield layout.text(f"Anyone can check them with: anet-verify {shlex.quote(str(path))}")
 
 
-def _results_view(answer: Answer) -> Iterator[str]:
+def _results_view(answer: answers.Results) -> Iterator[str]:
     items = answer["results"]
     rows = [
         [
@@ -115,7 +147,7 @@ def _results_view(answer: Answer) -> Iterator[str]:
             yield layout.alert(f"Warning on {item['interaction_id']}: {warning}")
 
 
-def _review_view(answer: Answer) -> Iterator[str]:
+def _review_view(answer: answers.Reviewed) -> Iterator[str]:
     stars = "★" * answer["rating"] + "☆" * (5 - answer["rating"])
     if "hub_error" in answer:
         yield f"Review signed and saved: {stars}"
@@ -124,7 +156,7 @@ def _review_view(answer: Answer) -> Iterator[str]:
         yield layout.text(f"Review signed and published at {answer['hub']}: {stars}")
 
 
-def _ledger_view(answer: Answer) -> Iterator[str]:
+def _ledger_view(answer: answers.Ledger) -> Iterator[str]:
     head = answer["head"]
     yield from layout.fields(
         {"ledger": head["chain_did"], "records": head["length"], "head": head["head_id"]}

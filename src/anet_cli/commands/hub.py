@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ..common.terminal import counted
+from ..node import answers
 from . import daemon, layout
 from .shared import Answer, boolean, call, read_text, show, with_waiting
 
@@ -89,7 +90,7 @@ def find(
     show(call("find", query=" ".join(words or ()), capability=cap), _agents_view)
 
 
-def _agents_view(answer: Answer) -> Iterator[str]:
+def _agents_view(answer: answers.Agents) -> Iterator[str]:
     if not answer["agents"]:
         yield "No agent matches."
     for number, agent in enumerate(answer["agents"]):

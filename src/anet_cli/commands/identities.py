@@ -98,8 +98,22 @@ def rm(
 
 
 @app.command()
-def rotate() -> None:
-    """Replace the signing key; the AID stays the same."""
-    answer = call("rotate")
+def rotate(
+    force: Annotated[
+        bool, typer.Option("--force", help="Rotate although the hub cannot confirm your key history.")
+    ] = False,
+    ignore_ledger_dates: Annotated[
+        bool, typer.Option("--ignore-ledger-dates", help="Rotate although a ledger record is dated ahead.")
+    ] = False,
+) -> None:
+    """Replace the signing key; the AID stays the same.
+
+    Requesters that run Go will stop verifying your earlier receipts.
+    """
+    answer = call("rotate", force=force, ignore_ledger_dates=ignore_ledger_dates)
     news = f"Rotated to key state {answer['key_state_seq']}. Your AID stays the same."
     show(answer, with_waiting(news, "Back up identity.kel again: an older copy no longer works."))
+    warn(
+        "requesters that run Go will stop verifying your earlier receipts; "
+        "`anet export` gives you copies signed with the new key"
+    )

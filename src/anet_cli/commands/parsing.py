@@ -25,7 +25,7 @@ _ALIASES = {
     "id switch": "id use",
 }
 # What a group does when it is named alone. The others show their help.
-_WHEN_ALONE = {"id": "ls", "profile": "show", "autoreply": "show"}
+_WHEN_ALONE = {"id": "ls", "peer": "ls", "profile": "show", "autoreply": "show"}
 _FLAG = re.compile(r"(--?[A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL | re.ASCII)
 _AS_TEXT = "quote the whole text or put -- before it"
 

@@ -4,11 +4,12 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from typing import Annotated, Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Annotated, Any, TypeVar
 
 import typer
 
+from ..common.go_json import go_json
 from ..common.terminal import printable
 from ..node import home
 from ..node.client import Client
@@ -19,7 +20,8 @@ from .parsing import boolean
 __all__ = ["Answer", "Interaction", "boolean", "call", "directory", "show", "wants_json", "warn"]
 
 Answer = dict[str, Any]
-View = Callable[[Answer], str | Iterable[str]]
+View = Callable[[Any], str | Iterable[str]]
+Shape = TypeVar("Shape", bound=Mapping[str, Any])
 
 _SENDING = "delegate", "message"  # repeating one of these by hand would send it twice
 
@@ -39,7 +41,8 @@ def directory(name: str | None = None) -> home.DataDir:
     return home.select(invocation.identity if name is None else name)
 
 
-def call(command: str, /, **arguments: object) -> Answer:
+def call(command: str, /, **arguments: object) -> Any:
+    """`node.answers` has the type of each command's answer."""
     try:
         return Client(directory()).call(command, **arguments)
     except KeyboardInterrupt:
@@ -52,7 +55,7 @@ def wants_json() -> bool:
     return invocation.json or not sys.stdout.isatty()
 
 
-def show(answer: Answer, view: View = layout.fields) -> None:
+def show(answer: Shape, view: Callable[[Shape], str | Iterable[str]] = layout.fields) -> None:
     """Print JSON for a script, or the view's lines for a person. Views must escape others' text."""
     if wants_json():
         print_json(answer)
@@ -62,21 +65,13 @@ def show(answer: Answer, view: View = layout.fields) -> None:
         print(line)
 
 
-def print_json(answer: Answer) -> None:
+def print_json(answer: Mapping[str, Any]) -> None:
     text = go_json(answer)
     if sys.stdout.isatty():
         text = "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
     sys.stdout.buffer.write(b"\n\n")
-
-
-def go_json(value: object) -> str:
-    """Indented JSON with the escapes that Go's encoder adds."""
-    text = json.dumps(value, indent=2, ensure_ascii=False)
-    for character in "<>&\u2028\u2029":
-        text = text.replace(character, f"\\u{ord(character):04x}")
-    return text
 
 
 def warn(message: str) -> None:
@@ -96,7 +91,7 @@ def with_waiting(news: str, *next_steps: str) -> View:
     return lambda answer: [printable(news), *unsent(answer), *next_steps]
 
 
-def unsent(answer: Answer) -> Iterator[str]:
+def unsent(answer: Mapping[str, Any]) -> Iterator[str]:
     if "waiting" in answer:
         yield layout.alert(f"Not at the hub yet: {answer['waiting']}")
         yield "It is saved, and the daemon keeps trying."
@@ -111,7 +106,7 @@ def suggest(command: str, *arguments: str) -> str:
 
 def read_text(name: str) -> str:
     """The text of a file, or of stdin for `-`."""
-    from ..node.text import TEXT_BYTES
+    from ..node.limits import TEXT_BYTES
 
     try:
         with open(0 if name == "-" else os.path.expanduser(name), encoding="utf-8-sig") as file:

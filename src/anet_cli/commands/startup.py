@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from ..backends.autoreply import AutoReply
 from ..backends.capabilities import Capabilities
 from ..console.server import console
-from ..node.daemon import Extension
+from ..node.extension import Extension
 
 
 def extensions() -> list[Extension]:

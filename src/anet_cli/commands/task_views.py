@@ -3,28 +3,39 @@
 from collections.abc import Iterator
 
 from ..common.terminal import counted
+from ..node import answers
 from . import layout
-from .shared import Answer, call, suggest, unsent
+from .shared import call, suggest, unsent
 
 _COLOURS = {"me": "cyan", "them": "green"}
 _SPEAKERS = {"me": "you", "them": "they"}
-_ENDINGS = {"end_request": "proposed the end", "end_accept": "accepted the end"}
+_ACTIONS = {
+    "text": "wrote",
+    "end_request": "proposed the end",
+    "end_accept": "accepted the end",
+    "end_withdraw": "withdrew the proposal to end",
+    "cancel": "cancelled the task",
+}
 
 
-def inbox(answer: Answer) -> Iterator[str]:
+def inbox(answer: answers.Inbox) -> Iterator[str]:
     rows = [
-        [task["interaction_id"], task["status"], layout.short_aid(task["requester"]), _goal(task)]
+        [task["interaction_id"], _standing(task), layout.short_aid(task["requester"]), _goal(task)]
         for task in answer["inbox"]
     ]
     yield from layout.table(["INTERACTION", "STATUS", "FROM", "GOAL"], rows) if rows else ["No tasks."]
 
 
-def threads(answer: Answer) -> Iterator[str]:
-    rows = [[task["interaction_id"], task["status"], task["role"], _goal(task)] for task in answer["threads"]]
+def threads(answer: answers.Threads) -> Iterator[str]:
+    rows = [
+        [task["interaction_id"], _standing(task), task["role"], _goal(task)] for task in answer["threads"]
+    ]
     yield from layout.table(["INTERACTION", "STATUS", "ROLE", "GOAL"], rows) if rows else ["No tasks."]
+    if "next_before" in answer:
+        yield f"There are older ones: add --before {answer['next_before']}"
 
 
-def conversation(answer: Answer) -> Iterator[str]:
+def conversation(answer: answers.Thread) -> Iterator[str]:
     thread = answer["thread"]
     side = "requester" if thread["role"] == "inbound" else "provider"
     yield from layout.fields(
@@ -32,17 +43,21 @@ def conversation(answer: Answer) -> Iterator[str]:
             "interaction": thread["interaction_id"],
             side: thread["peer"],
             "capability": thread.get("capability"),
-            "status": thread["status"] + (", reviewed" if thread["reviewed"] else ""),
+            "status": _standing(thread) + (", reviewed" if thread["reviewed"] else ""),
         }
     )
     yield ""
+    if "args" in thread:
+        yield layout.style("The arguments", bold=True)
+        yield from layout.quoted(thread["args"])
+        yield ""
     yield from _messages(thread, thread["messages"])
     if thread.get("capability") and thread["status"] == "done":
         yield from _outcome(call("record", interaction_id=thread["interaction_id"])["record"])
     yield from _outlook(thread)
 
 
-def waited(answer: Answer) -> Iterator[str]:
+def waited(answer: answers.Waited) -> Iterator[str]:
     """What the other side has said since we last spoke, and where the task stands."""
     thread = answer["thread"]
     messages = thread["messages"]
@@ -55,40 +70,47 @@ def waited(answer: Answer) -> Iterator[str]:
     yield from _outlook(thread)
 
 
-def ending(answer: Answer) -> Iterator[str]:
+def ending(answer: answers.Sent) -> Iterator[str]:
     """Scripts get `end_proposed` from `end` even when it accepted, so the thread tells what happened."""
     thread = call("thread", interaction_id=answer["interaction_id"], refresh=False)["thread"]
     yield from _outlook(thread)
 
 
-def pulled(answer: Answer) -> Iterator[str]:
+def pulled(answer: answers.Pulled) -> Iterator[str]:
     rows = [[f"{file['size']:,}", file["mime"], file["path"]] for file in answer["files"]]
     yield from layout.table(["BYTES", "TYPE", "SAVED AS"], rows, cut=False) if rows else ["No attachments."]
 
 
-def _goal(task: Answer) -> str:
+def _standing(task: answers.Task | answers.InboxItem) -> str:
+    return task.get("outcome") or task["status"]
+
+
+def _goal(task: answers.Task | answers.InboxItem) -> str:
     return ("(repeated) " if task.get("repeated_request") else "") + layout.opening(task["goal"])
 
 
-def _outcome(record: Answer) -> Iterator[str]:
+def _outcome(record: answers.Record) -> Iterator[str]:
     """A capability call has no reply to show but the bytes that its receipt covers."""
     yield layout.style("The signed result", bold=True)
     yield from layout.quoted(record.get("result", "(not text: see `anet export`)"))
     yield ""
 
 
-def _messages(thread: Answer, messages: list[Answer]) -> Iterator[str]:
+def _messages(thread: answers.Conversation, messages: list[answers.Message]) -> Iterator[str]:
     for message in messages:
         yield from _message(message)
         yield ""
-    if any(message.get("attachments") for message in messages if message["from"] == "them"):
+    if thread.get("pruned"):
+        yield "The files have been deleted by `anet prune`."
+    elif any(message.get("attachments") for message in messages if message["from"] == "them"):
         yield f"Save the files: {suggest('pull', thread['interaction_id'])}"
 
 
-def _message(message: Answer) -> Iterator[str]:
+def _message(message: answers.Message) -> Iterator[str]:
     colour, speaker = _COLOURS[message["from"]], _SPEAKERS[message["from"]]
-    action = _ENDINGS.get(message["kind"], "wrote")
-    when = layout.style(layout.local_time(message["created_at"]), dim=True)
+    action = _ACTIONS[message["kind"]]
+    unsigned = " (unsigned)" if message["from"] == "them" and not message.get("signed") else ""
+    when = layout.style(layout.local_time(message["created_at"]) + unsigned, dim=True)
     yield f"{layout.style(f'{speaker} {action}'.capitalize(), fg=colour, bold=True)}  {when}"
     if message["body"]:
         yield from layout.quoted(message["body"], fg=colour)
@@ -96,9 +118,13 @@ def _message(message: Answer) -> Iterator[str]:
         yield layout.text(f"+ {file['name']} ({file['mime']}, {counted(file['size'], 'byte')})")
     if "undelivered" in message:
         yield layout.alert(f"Not delivered: {message['undelivered']}")
+    if "refused" in message:
+        yield layout.alert(f"Not stored in full by its recipient: {message['refused']}")
+    if message.get("late"):
+        yield layout.alert("This came after the receipt, which does not cover it.")
 
 
-def _outlook(thread: Answer) -> Iterator[str]:
+def _outlook(thread: answers.Conversation) -> Iterator[str]:
     ix = thread["interaction_id"]
     for warning in thread.get("warnings", ()):
         yield layout.alert(f"Warning: {warning}")
@@ -106,7 +132,8 @@ def _outlook(thread: Answer) -> Iterator[str]:
         yield layout.alert("Warning: this signed request has been seen before, in another task.")
     yield from unsent(thread)
     if thread["status"] == "failed":
-        yield layout.style("The task failed.", fg="red", bold=True)
+        ending = f"was {thread['outcome']}" if thread.get("outcome") else "failed"
+        yield layout.style(f"The task {ending}.", fg="red", bold=True)
         if thread.get("reason"):
             yield from layout.quoted(thread["reason"], fg="red")
     elif thread["status"] == "done":
@@ -118,7 +145,7 @@ def _outlook(thread: Answer) -> Iterator[str]:
         yield f"If none comes, ask for it again: {suggest('end', ix)}"
     elif thread["end_req_by"] == "them":
         yield f"Accept the end: {suggest('end', ix)}"
-    elif thread["messages"] and thread["messages"][-1]["from"] == "them":
+    elif thread.get("turn") == "me":
         yield f"Reply: {suggest('message', ix)} TEXT"
         if not thread["end_req_by"]:
             yield f"Or propose the end: {suggest('end', ix)}"

@@ -5,15 +5,17 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
 from ..node.errors import NodeError
+from ..node.search import Standing
 from . import layout, task_views
 from .shared import Interaction, call, read_text, show, suggest, with_waiting
 
 _TIMED_OUT = 124  # as timeout(1)
+_STANDINGS = [standing.replace("_", "-") for standing in get_args(Standing)]
 
 Attachments = Annotated[
     list[Path] | None,
@@ -103,9 +105,27 @@ def inbox(
     show(call("inbox", pending=pending), task_views.inbox)
 
 
-def threads(limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many.")] = 100) -> None:
-    """List the latest tasks, given and received."""
-    show(call("threads", limit=limit), task_views.threads)
+def threads(
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="TEXT", help="Words of the goal, or part of an id or AID.")
+    ] = None,
+    peer: Annotated[str | None, typer.Option(metavar="AID", help="Only those with this agent.")] = None,
+    status: Annotated[
+        str | None, typer.Option("--status", metavar="STATUS", help=f"One of {', '.join(_STANDINGS)}.")
+    ] = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many.")] = 100,
+    before: Annotated[
+        int | None, typer.Option(metavar="SEQ", min=1, help="Where the last page ended.")
+    ] = None,
+) -> None:
+    """List or search the latest tasks, given and received."""
+    if status is not None and status not in _STANDINGS:
+        raise typer.BadParameter(f"it must be one of {', '.join(_STANDINGS)}", param_hint="--status")
+    standing = status and status.replace("-", "_")
+    answer = call(
+        "threads", query=" ".join(words or ()), peer=peer, status=standing, limit=limit, before=before
+    )
+    show(answer, task_views.threads)
 
 
 def thread(ix: Interaction) -> None:
@@ -139,6 +159,26 @@ def end(ix: Interaction) -> None:
 def accept_end(ix: Interaction) -> None:
     """Accept the end; the provider then signs the receipt."""
     show(call("accept_end", interaction_id=ix), task_views.ending)
+
+
+def withdraw(ix: Interaction) -> None:
+    """Take back your proposal to end."""
+    show(call("withdraw", interaction_id=ix), with_waiting("Withdrawn. The task goes on."))
+
+
+def cancel(
+    ix: Interaction,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="REASON", help="The provider reads it.")
+    ] = None,
+) -> None:
+    """Give up a task that you delegated."""
+    show(call("cancel", interaction_id=ix, reason=" ".join(words or ())), with_waiting("Cancelled."))
+
+
+def resend(ix: Interaction) -> None:
+    """Send a task's mail again, in case the hub lost it."""
+    show(call("resend", interaction_id=ix), with_waiting("Sent again, and the other side is asked to do so."))
 
 
 def decline(

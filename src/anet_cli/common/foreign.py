@@ -15,7 +15,7 @@ from anet_cli.common.database import DatabaseError
 def open_foreign(path: Path) -> Iterator[sqlite3.Connection]:
     """Raises DatabaseError while its owner has it open, and else OSError or sqlite3.Error."""
     with ExitStack() as stack:
-        _require_closed(path)
+        require_closed(path)
         journals = [path.with_name(path.name + suffix) for suffix in ("-wal", "-journal")]
         if left_behind := [journal for journal in journals if journal.exists()]:
             # The last commits are in the journal, and SQLite reads that only by writing beside it.
@@ -46,7 +46,7 @@ def unknown_data(db: sqlite3.Connection, known: Mapping[str, Collection[str] | N
     return found
 
 
-def _require_closed(path: Path) -> None:
+def require_closed(path: Path) -> None:
     """A program that has a database open in WAL mode holds a shared lock on the file all the while."""
     try:
         file = path.open("r+b")  # an exclusive lock asks for this mode; nothing is written

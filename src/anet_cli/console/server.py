@@ -11,17 +11,29 @@ from typing import Any
 
 from aiohttp import WSMsgType, web
 
-from ..node.control import read_arguments
+from anet_cli.node.extension import Host
+
+from ..node.control.server import read_arguments
 from ..node.errors import NodeError
-from ..node.node import Node
-from ..node.views import Json
 from .sessions import SECRET_SECONDS, Sessions
 from .uploads import read_form
-from .views import Views, row
+from .views import Json, Views, row
 
 # All that the page can do. The other commands reach the disk, the keys or the settings.
 _VIEWS = "me", "tasks", "waiting", "agents", "agent", "name", "verdict", "approvals"
-_COMMANDS = "thread", "end", "accept_end", "decline", "review", "export", "hand_decide"
+_COMMANDS = (
+    "thread",
+    "end",
+    "accept_end",
+    "withdraw",
+    "decline",
+    "cancel",
+    "resend",
+    "threads",
+    "review",
+    "export",
+    "hand_decide",
+)
 _COMMANDS_WITH_FILES = "delegate", "message"
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -41,7 +53,7 @@ _HELLO_SECONDS = 10
 
 
 @asynccontextmanager
-async def console(node: Node) -> AsyncIterator[None]:
+async def console(node: Host) -> AsyncIterator[None]:
     """The node's extension."""
     server, views = _Server(node), Views(node)
     node.add_command("console_link", server.link)
@@ -58,7 +70,7 @@ async def console(node: Node) -> AsyncIterator[None]:
 
 
 class _Server:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Host) -> None:
         self._node, self._sessions = node, Sessions()
         self._static = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
         self._uploads = node.directory.path / "console-uploads"
@@ -106,11 +118,11 @@ class _Server:
             return await self._node.call(name, await read_form(request, Path(folder)))
 
     async def _attachment(self, wanted: Json) -> bytes:
-        state = self._node.require(str(wanted.get("interaction_id")))
-        for message in self._node.store.messages(state.id):
+        state = self._node.tasks.require(str(wanted.get("interaction_id")))
+        for message in self._node.tasks.messages(state.id):
             for file in message.attachments:
                 if file.cid == wanted.get("cid"):
-                    return await asyncio.to_thread(self._node.files.read, file)
+                    return await asyncio.to_thread(self._node.tasks.read_file, file)
         raise NodeError("this task has no such attachment", 404)
 
     async def changes(self, request: web.Request) -> web.WebSocketResponse:
@@ -137,10 +149,10 @@ class _Server:
         with self._node.feed.follow() as changes, suppress(ConnectionError):
             await socket.send_json({"topic": "ready"})  # from here on, nothing is missed
             async for topic, changed in changes:
-                if topic != "interaction":
+                if topic not in ("interaction", "delivery"):
                     await socket.send_json({"topic": topic})
-                elif (state := self._node.store.interaction(changed)) and state.role != "local":
-                    await socket.send_json({"topic": topic, "task": row(state)})
+                elif (state := self._node.tasks.get(changed)) and state.role != "local":
+                    await socket.send_json({"topic": "interaction", "task": row(state)})
 
 
 def _require_own_origin(request: web.Request) -> None:

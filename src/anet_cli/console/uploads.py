@@ -2,16 +2,16 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from aiohttp import BodyPartReader, MultipartReader, web
 
 from ..hub.wire.payloads import MAX_ATTACHMENT_BYTES
 from ..node.errors import NodeError
-from ..node.files import MESSAGE_BYTES, check_count
-from ..node.views import Json
+from ..node.limits import MESSAGE_BYTES, check_count
 
 
-async def read_form(request: web.Request, folder: Path) -> Json:
+async def read_form(request: web.Request, folder: Path) -> dict[str, Any]:
     """A command's arguments, with the files saved in `folder`. No path ever comes from the page.
 
     The first part is the JSON `{arguments, names}`, and one part follows for each name.

@@ -4,15 +4,19 @@ import asyncio
 import json
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
+from anet_cli.node.extension import Host
 from anet_evidence import Policy, VerificationError, audit, format_time, read_review, read_transcript
 
+from ..node.answers import Record
+from ..node.control.arguments import Count
 from ..node.errors import NodeError
-from ..node.linked import Count
 from ..node.model import Interaction
-from ..node.node import Node
+from ..node.search import Selection
 from ..node.text import parse_aid
-from ..node.views import Json
+
+Json = dict[str, Any]
 
 PAGE = 50
 _RESULT_BYTES_SHOWN = 1024 * 1024
@@ -37,7 +41,7 @@ def _is_my_turn(state: Interaction) -> bool:
 
 
 class Views:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Host) -> None:
         self._node = node
 
     async def me(self) -> Json:
@@ -47,22 +51,22 @@ class Views:
 
     async def tasks(self, before: Count = 2**62) -> Json:
         """A page of the newest, and where the next one starts."""
-        latest = self._node.store.latest(PAGE + 1, before)
+        latest = self._node.tasks.search(Selection(), PAGE + 1, before)
         rest = latest[PAGE - 1][0] if len(latest) > PAGE else None
         return {"tasks": [row(state) for _, state in latest[:PAGE]], "before": rest}
 
     async def waiting(self) -> Json:
         """The tasks that have waited for us longest, which may lie far down the list."""
-        states = map(self._node.require, self._node.store.open_ids())
+        states = map(self._node.tasks.require, self._node.tasks.open_ids())
         return {"tasks": list(map(row, islice(filter(_is_my_turn, states), PAGE)))}
 
     async def agents(self, query: str) -> Json:
-        found = (await self._node.find(query))["agents"]
+        found = (await self._node.membership.find(query))["agents"]
         others = [agent | {"readme": None} for agent in found if agent["aid"] != self._node.aid]
         return {"agents": others[:PAGE], "total": len(others)}
 
     async def agent(self, aid: str) -> Json:
-        page = await self._node.agent(aid)
+        page = await self._node.membership.agent(aid)
         reviews = [
             {name: review.get(name) for name in ("rating", "comment", "created_at")}
             for review in page["reviews"][:_REVIEWS_SHOWN]
@@ -71,15 +75,15 @@ class Views:
 
     async def name(self, aid: str) -> Json:
         """Searches first, because an agent's own page brings every reviewed result with it."""
-        for agent in (await self._node.find(parse_aid(aid)))["agents"]:
+        for agent in (await self._node.membership.find(parse_aid(aid)))["agents"]:
             if agent["aid"] == aid:
                 return {"name": agent["name"]}
-        return {"name": (await self._node.agent(aid))["agent"]["name"]}
+        return {"name": (await self._node.membership.agent(aid))["agent"]["name"]}
 
     async def verdict(self, interaction_id: str) -> Json:
         """The stored evidence, checked afresh as `anet verify IX` checks it, and against both parties."""
         node = self._node
-        held, state = await node.record(interaction_id), node.require(interaction_id)
+        held, state = await node.records.record(interaction_id), node.tasks.require(interaction_id)
         provider, requester = (state.peer, node.aid) if state.role == "outbound" else (node.aid, state.peer)
         policy = Policy(
             providers={provider},
@@ -90,7 +94,7 @@ class Views:
         )
         verdict = await asyncio.to_thread(_judge, held["record"], policy)
         verdict["warnings"] = state.warnings.splitlines()
-        if wire := node.store.evidence(state.id).review:
+        if wire := node.tasks.review(state.id):
             review = read_review(wire)
             verdict["review"] = {"rating": review.rating, "comment": review.comment}
         return verdict
@@ -104,7 +108,7 @@ class Views:
             return {"approvals": []}  # this daemon runs no hands
 
 
-def _judge(record: Json, policy: Policy) -> Json:
+def _judge(record: Record, policy: Policy) -> Json:
     finding, *_ = audit([("record", json.dumps(record).encode())], policy=policy, keep_content=True)
     fields = finding.fields
     signed = {

@@ -9,7 +9,7 @@ from anet_cli.backends.base import Backend, BackendError
 from anet_cli.backends.settings import Settings
 from anet_cli.hands import FILE_NAME, NEEDS_EXTRA, has_extra
 from anet_cli.hands.errors import HandError
-from anet_cli.node.node import Node
+from anet_cli.node.extension import Host
 
 if TYPE_CHECKING:
     from anet_cli.hands.run.service import Hands
@@ -21,7 +21,7 @@ class HandsExtension:
     hands: "Hands | None" = None
 
     @asynccontextmanager
-    async def __call__(self, node: Node) -> AsyncIterator[None]:
+    async def __call__(self, node: Host) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             if has_extra():
                 self.hands = await _start(node, stack)
@@ -37,7 +37,7 @@ class HandsExtension:
         return HandBackend(self.hands, settings)
 
 
-async def _start(node: Node, stack: AsyncExitStack) -> "Hands":
+async def _start(node: Host, stack: AsyncExitStack) -> "Hands":
     from anet_cli.hands.channels.control import add_commands
     from anet_cli.hands.config import load_config
     from anet_cli.hands.run.service import Hands

@@ -29,7 +29,7 @@ def build(directory: DataDir) -> MCPServer:
     node = NodeTools(Client(directory))
     tools = [
         *_tools(_SENDS, node.task_delegate, node.task_message),
-        *_tools(_FINAL, node.task_end, node.task_review),
+        *_tools(_FINAL, node.task_end, node.task_cancel, node.task_review),
         *_tools(_READS_PEERS, node.agents_find, node.task_wait, node.task_thread),
         *_tools(_READS_PEERS, node.task_inbox, node.task_results, node.task_evidence),
         *_tools(_READS_HERE, node.task_verify, evidence_verify, node.evidence_read, node.node_status),

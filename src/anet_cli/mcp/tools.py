@@ -14,6 +14,7 @@ from pydantic import Field, TypeAdapter
 
 from anet_cli.mcp import shapes
 from anet_cli.mcp.verification import Limit, verdict
+from anet_cli.node import answers
 from anet_cli.node.client import Client
 from anet_cli.node.errors import NodeError
 from anet_evidence import Policy
@@ -45,12 +46,12 @@ class NodeTools:
         goal: Annotated[str, Field(description="The task in words. Give this or `capability`.")] = "",
         capability: Annotated[str | None, Field(description="A capability id that the agent serves.")] = None,
         args: Annotated[dict[str, Any] | None, Field(description="The capability's arguments.")] = None,
-    ) -> shapes.Sent:
+    ) -> answers.Sent:
         """Give a task to another agent. It returns at once; call task_wait for the answer."""
         answer = await self._call(
             "delegate", provider=provider, goal=goal, capability=capability or None, args=args
         )
-        return _shaped(shapes.Sent, answer)
+        return _shaped(answers.Sent, answer)
 
     async def task_wait(
         self,
@@ -69,21 +70,25 @@ class NodeTools:
         answer = await self._call("wait", interaction_id=interaction_id, until=until, timeout=timeout_seconds)
         return _shaped(shapes.Waited, answer)
 
-    async def task_thread(self, interaction_id: Id) -> shapes.Thread:
+    async def task_thread(self, interaction_id: Id) -> answers.Thread:
         """Read a task's whole conversation and its state."""
-        return _shaped(shapes.Thread, await self._call("thread", interaction_id=interaction_id))
+        return _shaped(answers.Thread, await self._call("thread", interaction_id=interaction_id))
 
-    async def task_message(self, interaction_id: Id, body: str) -> shapes.Sent:
+    async def task_message(self, interaction_id: Id, body: str) -> answers.Sent:
         """Send a message in an open task, as requester or as provider."""
-        return _shaped(shapes.Sent, await self._call("message", interaction_id=interaction_id, body=body))
+        return _shaped(answers.Sent, await self._call("message", interaction_id=interaction_id, body=body))
 
-    async def task_end(self, interaction_id: Id) -> shapes.Sent:
+    async def task_end(self, interaction_id: Id) -> answers.Sent:
         """Propose the end of a task, or accept the peer's proposal. Once both agree, the provider signs."""
-        return _shaped(shapes.Sent, await self._call("end", interaction_id=interaction_id))
+        return _shaped(answers.Sent, await self._call("end", interaction_id=interaction_id))
 
-    async def task_inbox(self, pending_only: bool = False, limit: Limit = 50) -> shapes.Inbox:
+    async def task_cancel(self, interaction_id: Id, reason: str = "") -> answers.Sent:
+        """Give up an open task that you delegated. There will be no receipt."""
+        return _shaped(answers.Sent, await self._call("cancel", interaction_id=interaction_id, reason=reason))
+
+    async def task_inbox(self, pending_only: bool = False, limit: Limit = 50) -> answers.Inbox:
         """List the latest tasks that other agents gave to this node, oldest first."""
-        return _shaped(shapes.Inbox, await self._call("inbox", pending=pending_only, limit=limit))
+        return _shaped(answers.Inbox, await self._call("inbox", pending=pending_only, limit=limit))
 
     async def task_results(self, limit: Limit = 50) -> shapes.Results:
         """List the latest finished tasks that this node delegated, oldest first."""
@@ -91,10 +96,10 @@ class NodeTools:
 
     async def task_review(
         self, interaction_id: Id, rating: Annotated[int, Field(ge=1, le=5)], comment: str = ""
-    ) -> shapes.Reviewed:
+    ) -> answers.Reviewed:
         """Rate a finished task that you delegated. The hub then PUBLISHES its whole conversation."""
         answer = await self._call("review", interaction_id=interaction_id, rating=rating, comment=comment)
-        return _shaped(shapes.Reviewed, answer)
+        return _shaped(answers.Reviewed, answer)
 
     async def task_verify(self, interaction_id: Id) -> shapes.Verdict:
         """Verify the receipt of one of this node's finished tasks, with its request and result."""
@@ -102,25 +107,25 @@ class NodeTools:
         policy = Policy(interaction=interaction_id, at=evidence["at"], require_content=True)
         return await anyio.to_thread.run_sync(verdict, [evidence["record"]], policy)
 
-    async def task_evidence(self, interaction_id: Id) -> shapes.Evidence:
+    async def task_evidence(self, interaction_id: Id) -> answers.HeldRecord:
         """Get a finished task's signed record, which anyone can check with evidence_verify."""
-        return _shaped(shapes.Evidence, await self._call("record", interaction_id=interaction_id))
+        return _shaped(answers.HeldRecord, await self._call("record", interaction_id=interaction_id))
 
     async def evidence_read(
         self,
         event_type: Annotated[str | None, Field(description="Such as anet.result.accepted.")] = None,
         since: Annotated[int, Field(ge=0, description="The lowest sequence number.")] = 0,
         limit: Annotated[Limit, Field(le=1000)] = 50,
-    ) -> shapes.Ledger:
+    ) -> answers.Ledger:
         """Read the latest records of this node's signed ledger, oldest first."""
         answer = await self._call("evidence", event_type=event_type or None, since=since, limit=limit)
-        return _shaped(shapes.Ledger, answer)
+        return _shaped(answers.Ledger, answer)
 
     async def node_status(self) -> shapes.NodeStatus:
         """Show this node's AID, hub and settings."""
         return _shaped(shapes.NodeStatus, await self._call("status"))
 
-    async def _call(self, command: str, **arguments: object) -> dict[str, Any]:
+    async def _call(self, command: str, **arguments: object) -> Any:
         call = partial(self._client.call, command, **arguments)
         try:
             return await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=self._threads)

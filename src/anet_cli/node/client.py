@@ -1,11 +1,12 @@
-"""The control API's blocking client. It uses a bare socket: http.client would slow every command."""
+"""The control API's blocking client. Every command imports this, so it stays light."""
 
 import json
-import socket
 from typing import Any
 
-from . import home
-from .errors import NodeError, NotRunning, Refused
+from anet_cli.common.loopback import post_json
+from anet_cli.common.tokens import read_token
+from anet_cli.node import home
+from anet_cli.node.errors import NodeError, NotRunning, Refused
 
 REQUEST_BYTES = 64 * 1024 * 1024  # the longest text, with every character escaped
 _QUICK_ANSWER_SECONDS = 10
@@ -17,33 +18,22 @@ class Client:
     def __init__(self, directory: home.DataDir) -> None:
         self.directory = directory
 
-    def call(self, command: str, /, **arguments: object) -> dict[str, Any]:
-        """Run a command in the daemon. Arguments that are None are left out."""
+    def call(self, command: str, /, **arguments: object) -> Any:
+        """Run a command in the daemon; see `answers`. Arguments that are None are left out."""
         address = self.directory.listening()
         if not address:
             raise self._not_running()
         body = json.dumps({name: value for name, value in arguments.items() if value is not None})
         if len(body) > REQUEST_BYTES:
             raise NodeError("the text is too long for a message; send it as an attachment", 413)
-        host, _, port = address.rpartition(":")
         try:
-            token = self.directory.token_file.read_text(encoding="utf-8-sig").strip()
-        except (OSError, UnicodeError) as error:
+            token = read_token(self.directory.token_file) or ""
+        except OSError as error:
             raise NodeError(f"cannot read the daemon's token: {error}; restart the daemon") from None
-        request = (
-            f"POST /{command} HTTP/1.0\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n"
-            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}"
-        )
         timeout = _QUICK_ANSWER_SECONDS if command in _QUICK_COMMANDS else None
         try:
-            with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as connection:
-                connection.settimeout(timeout)
-                connection.connect((host.strip("[]"), int(port)))
-                connection.sendall(request.encode())
-                with connection.makefile("rb") as stream:
-                    head, _, answer = stream.read().partition(b"\r\n\r\n")
-            status = int(head[9:12])
-            result: dict[str, Any] = json.loads(answer)
+            status, answer = post_json(address, f"/{command}", body.encode(), token=token, timeout=timeout)
+            result = json.loads(answer)
         except ConnectionRefusedError:
             raise self._not_running() from None
         except (OSError, ValueError):

@@ -3,10 +3,11 @@
 import json
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
-from .errors import NodeError
-from .home import write_private
+from anet_cli.node.errors import NodeError
+from anet_cli.node.feed import Change, Feed
+from anet_cli.node.home import write_private
 
 
 class Config(BaseModel):
@@ -21,6 +22,8 @@ class Config(BaseModel):
     pricing: str = ""
     accept_delegations: bool = True
     guest_messages: int = 5
+    stranger_quota_mib: NonNegativeInt = 256
+    all_strangers_quota_mib: NonNegativeInt = 2048
 
     def changed(self, **changes: object) -> "Config":
         return _validate(self.model_dump(exclude_unset=True) | changes)
@@ -28,6 +31,19 @@ class Config(BaseModel):
     def save(self, path: Path) -> None:
         text = json.dumps(self.model_dump(exclude_unset=True), indent=2, ensure_ascii=False)
         write_private(path, f"{text}\n".encode(errors="backslashreplace"))
+
+
+class ConfigFile:
+    def __init__(self, path: Path, feed: Feed) -> None:
+        self._path, self.feed = path, feed
+        self.config = load_config(path)
+
+    def change(self, **changes: object) -> None:
+        """Save these members; None removes one. Edits made to the file meanwhile stay."""
+        saved = load_config(self._path) if self._path.exists() else self.config
+        saved.changed(**changes).save(self._path)
+        self.config = self.config.changed(**changes)
+        self.feed.announce(Change("settings", ""))
 
 
 def load_config(path: Path) -> Config:

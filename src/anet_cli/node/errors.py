@@ -13,5 +13,9 @@ class NotRunning(NodeError):
     """The selected identity has no daemon."""
 
 
+class Outdated(NodeError):
+    """The hub holds proof, under our own key, that this identity has run on from a later state."""
+
+
 class Refused(NodeError):
     """The daemon answered a command with an error."""

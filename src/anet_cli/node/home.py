@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from .errors import NodeError
+from anet_cli.node.errors import NodeError
 
 DEFAULT = "default"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
@@ -36,6 +36,22 @@ class DataDir(NamedTuple):
         return self.path / "evidence.ael.jsonl"
 
     @property
+    def store_file(self) -> Path:
+        return self.path / "node.db"
+
+    @property
+    def attachments(self) -> Path:
+        return self.path / "attachments"
+
+    @property
+    def card_seq_file(self) -> Path:
+        return self.path / "card_seq"
+
+    @property
+    def go_store(self) -> Path:
+        return self.path / "interactions" / "interactions.db"
+
+    @property
     def log_file(self) -> Path:
         return self.path / "daemon.log"
 
@@ -47,6 +63,17 @@ class DataDir(NamedTuple):
     @property
     def exists(self) -> bool:
         return os.path.exists(self.identity_file)
+
+    @property
+    def has_had_store(self) -> bool:
+        """A first start makes this folder once its store is complete. Go has none."""
+        return self.attachments.exists()
+
+    def card_seq(self) -> int:
+        try:
+            return int(self.card_seq_file.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return 0
 
     def create(self) -> None:
         """Folders that are missing above it are made private too."""

@@ -2,15 +2,24 @@
 
 from typing import Literal, NamedTuple
 
+from anet_cli.node.answers import MessageKind, Outcome, Publication, Side, Status
 from anet_evidence import Attachment
 
 Role = Literal["inbound", "outbound", "local"]
-Status = Literal["queued", "ending", "done", "failed"]
-Side = Literal["me", "them"]
-MessageKind = Literal["text", "end_request", "end_accept"]
-# A "reminder" repeats the delegation, which makes a provider send its result again.
-# "upload" is a review on its way to the hub itself; everything else is relayed to the peer.
-OutgoingKind = Literal["delegate", "message", "result", "failed", "review", "reminder", "upload"]
+OutgoingKind = Literal[
+    "delegate",
+    "message",
+    "result",
+    "failed",
+    "review",  # for the provider to keep
+    "upload",  # a review for the hub itself; every other kind is relayed to the peer
+    "reminder",  # the delegation once more, which also makes any provider send its result again
+    "resend",  # asks the peer to send its messages again
+    "refusal",  # tells the peer that a message of its own was not stored
+]
+
+# The start of the id of a message whose real id Go did not keep. A peer could not tell it for a repeat.
+IMPORTED_ID = "imported "
 
 
 class Interaction(NamedTuple):
@@ -21,10 +30,12 @@ class Interaction(NamedTuple):
     request_cid: str
     created_at: int
     capability: str = ""
-    repeated: bool = False  # the request's signature was seen before under another id
+    repeated: bool = False  # the request has no seal, and its signature was seen before under another id
+    turned_away: bool = False  # declined on arrival; only the start of its goal was kept
     # The members above never change.
     updated_at: int = 0
     status: Status = "queued"
+    outcome: Outcome | Literal[""] = ""
     end_req_by: Side | Literal[""] = ""
     end_acc_by: Side | Literal[""] = ""
     length: int = 0  # the number of the last message
@@ -32,6 +43,11 @@ class Interaction(NamedTuple):
     answered: int = 0  # the number of the last of the peer's texts that we have answered
     serving: bool = False  # a capability's handler has been started
     reviewed: bool = False
+    publication: Publication | Literal[""] = ""
+    has_unsigned: bool = False  # some message in the peer's name had no seal
+    failed_unsigned: bool = False  # the failure had no seal, so sealed mail undoes it
+    charged: int = 0  # the bytes that it counts against a stranger's quota
+    pruned: bool = False  # its attachments have been deleted
     reason: str = ""  # why it failed
     warnings: str = ""  # one a line
 
@@ -47,16 +63,26 @@ class Interaction(NamedTuple):
     def awaits_my_acceptance(self) -> bool:
         return self.is_open and self.end_req_by == "them" and not self.end_acc_by
 
+    @property
+    def turn(self) -> Side | None:
+        """Who must act next; nobody once it is over."""
+        if not self.is_open:
+            return None
+        return "me" if self.unanswered or self.awaits_my_acceptance else "them"
+
 
 class Message(NamedTuple):
     number: int
     sender: Side
     kind: MessageKind
-    body: str
-    attachments: tuple[Attachment, ...]
-    id: str
-    created_at: int
+    body: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    id: str = ""
+    created_at: int = 0
     undelivered: str = ""  # why the hub will never take it
+    refused: str = ""  # why the recipient, be that the peer or we, did not store its content
+    signed: bool = False  # of the peer's messages: it came under the peer's seal
+    late: bool = False  # it arrived after the receipt
 
 
 class Evidence(NamedTuple):
@@ -66,7 +92,7 @@ class Evidence(NamedTuple):
     result: bytes = b""
     receipt: bytes = b""
     result_cid: str = ""
-    provider_kel: bytes = b""
+    provider_kel: bytes = b""  # empty for a receipt imported from Go, until the hub has supplied it
     received_at: int = 0
     review: bytes = b""
     reviewer_kel: bytes = b""

@@ -1,62 +1,90 @@
-"""The node as the control API and extensions see it: one method for each command."""
+"""Puts a node together from its parts, and runs their commands by name."""
 
 import asyncio
+import logging
 import sqlite3
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from aiohttp import web
 from pydantic import ValidationError, validate_call
 
-from .. import __version__
-from ..common.database import explain
-from ..hub.client import HubClient, HubError
-from . import capabilities
-from .config import describe
-from .conversations import Conversations
-from .errors import NodeError
-from .home import DataDir
-from .membership import Membership, checked_url
-from .model import Interaction
-from .records import Records
-from .store import Store
-from .views import Json, present
+from anet_cli import __version__
+from anet_cli.common.database import explain
+from anet_cli.hub.client import HubError
+from anet_cli.node import answers
+from anet_cli.node.background import Background
+from anet_cli.node.capabilities import CapabilityCalls
+from anet_cli.node.config import Config, describe
+from anet_cli.node.control.arguments import Command
+from anet_cli.node.control.conversations import Conversations
+from anet_cli.node.control.membership import Membership
+from anet_cli.node.control.records import Records
+from anet_cli.node.control.upkeep import Upkeep
+from anet_cli.node.errors import NodeError
+from anet_cli.node.relay.link import Link
+from anet_cli.node.state.access import Tables, TaskReader
+from anet_cli.node.state.parts import State
+from anet_evidence.signing import Identity
 
-Command = Callable[..., Awaitable[Any]]
+log = logging.getLogger(__name__)
 
 
-class Node(Conversations, Membership, Records):
-    def __init__(self, directory: DataDir, store: Store) -> None:
-        super().__init__(directory, store, self._on_mail)
-        self.address = self.token = ""  # of the control API
+class Node:
+    """Extensions see it as an `extension.Host`, which leaves out `state` and `link`."""
+
+    def __init__(self, state: State, address: str, token: str) -> None:
+        self.state, self.address, self.token = state, address, token
+        self.aid, self.directory, self.feed = state.aid, state.directory, state.feed
+        self.ledger, self.admission = state.ledger, state.admission
+        self.history, self.configure = state.history, state.settings.change
+        self.tasks, self.tables = TaskReader(state), Tables(state.store)
+
         self.stopping = asyncio.Event()
+        self.failure: NodeError | None = None  # why it stopped by itself
+        self._background = Background()
+        self.spawn = self._background.spawn
+        self.capabilities = CapabilityCalls(state, self._background)
+        self.link = Link(state, self._background, self.capabilities.start_if_served, self._fail)
+
+        self.conversations = Conversations(state, self.link)
+        self.membership = Membership(state, self.link)
+        self.records = Records(state, self.link)
         self.routes: list[web.AbstractRouteDef] = []
         self.status_parts: dict[str, Callable[[], object]] = {}
-        self.capabilities: dict[str, capabilities.Handler] = {}
-        # fmt: off
-        own: tuple[Command, ...] = (
-            self.status, self.stop, self.hub_register, self.hub_leave, self.accept, self.profile_set,
-            self.rotate, self.find, self.agent,
-            self.delegate, self.message, self.end, self.accept_end, self.decline, self.inbox, self.threads,
-            self.thread, self.wait, self.pull,
-            self.results, self.review, self.export, self.record, self.evidence, self.audit_export,
+        parts = (
+            self.conversations,
+            self.membership,
+            self.records,
+            Upkeep(state, self.capabilities.start_waiting),
         )
-        # fmt: on
-        self._commands = {command.__name__: command for command in own}
+        own: list[Command] = [
+            self.status,
+            self.stop,
+            *(command for part in parts for command in part.commands),
+        ]
+        self.commands: dict[str, Command] = {command.__name__: command for command in own}
         self._validated: Callable[[Command], Command] = cache(validate_call)
 
+    @property
+    def config(self) -> Config:
+        return self.state.settings.config
+
+    @property
+    def identity(self) -> Identity:
+        return self.state.keys.identity
+
     def add_command(self, name: str, command: Command) -> None:
-        """Its keyword arguments are checked against its annotations. It refuses by raising NodeError."""
-        self._commands[name] = command
+        self.commands[name] = command
 
     async def call(self, name: str, arguments: Mapping[str, object]) -> Any:
         """Run a command with arguments from outside. Every expected failure is a NodeError."""
-        if name not in self._commands:
+        if name not in self.commands:
             raise NodeError(f"this daemon has no command {name!r:.80}; restart it if anet was upgraded", 404)
         try:
-            answer = await self._validated(self._commands[name])(**arguments)
-            await self.store.durable()
+            answer = await self._validated(self.commands[name])(**arguments)
+            await self.state.store.durable()
         except ValidationError as error:
             raise NodeError(f"{name}: {describe(error)}") from None
         except UnicodeEncodeError:
@@ -70,44 +98,48 @@ class Node(Conversations, Membership, Records):
         return answer
 
     def start(self) -> None:
-        capabilities.resume(self, self.capabilities)
-        if self.config.hub_url:
-            try:
-                self.connect(HubClient(checked_url(self.config.hub_url)))
-            except NodeError as error:
-                raise NodeError(f"cannot use {self.directory.config_file}: hub_url: {error}") from None
+        """Begin to act, once the extensions are in place."""
+        self.capabilities.resume()
+        self.link.start()
+        for warning in self._warnings():
+            log.warning("%s", warning)
 
-    async def status(self) -> Json:
+    async def close(self) -> None:
+        hub = self.link.disconnect()
+        await self._background.close()
+        if hub:
+            await hub.close()
+
+    async def status(self) -> answers.NodeStatus:
         config = self.config
-        members = config.model_dump(
-            include={
-                "accept_delegations",
-                "caps",
-                "guest_messages",
-                "hub_url",
-                "name",
-                "pricing",
-                "readme",
-                "summary",
-            }
+        own = answers.NodeStatus(
+            accept_delegations=config.accept_delegations,
+            aid=self.aid,
+            caps=config.caps,
+            console_url=f"http://{self.address}/console",
+            data_dir=str(self.directory.path),
+            guest_messages=config.guest_messages,
+            hub_error=self.link.trouble,
+            hub_url=config.hub_url,
+            name=config.name,
+            pricing=config.pricing,
+            readme=config.readme,
+            summary=config.summary,
+            version=__version__,
+            waiting_to_send=self.state.store.outbox.count(),
+            warnings=self._warnings(),
         )
-        members |= {
-            "aid": self.aid,
-            "console_url": f"http://{self.address}/console",
-            "data_dir": str(self.directory.path),
-            "version": __version__,
-        }
-        members |= present(
-            hub_error=self._refusal or self.mailbox.trouble,
-            waiting_to_send=self.store.queued_count(),
-            **{name: part() for name, part in self.status_parts.items()},
-        )
-        return dict(sorted(members.items()))
+        members = dict(answers.sparse(answers.NodeStatus, own))
+        members |= {name: value for name, part in self.status_parts.items() if (value := part())}
+        return cast(answers.NodeStatus, dict(sorted(members.items())))
 
-    async def stop(self) -> Json:
+    async def stop(self) -> answers.Stopping:
         self.stopping.set()
         return {"status": "stopping"}
 
-    def _on_mail(self, state: Interaction) -> None:
-        capabilities.start_if_served(self, self.capabilities, state)
-        self.sender.wake()
+    def _warnings(self) -> list[str]:
+        return list(filter(None, [self.capabilities.left_behind_by_go(), self.admission.shortage()]))
+
+    def _fail(self, error: NodeError) -> None:
+        self.failure = error
+        self.stopping.set()

@@ -36,6 +36,13 @@ function text(body) {
   return [element, more];
 }
 
+const ACTIONS = {
+  end_request: "proposed the end",
+  end_accept: "accepted the end",
+  end_withdraw: "withdrew the proposal to end",
+  cancel: "cancelled the task",
+};
+
 function message({ from, kind, body, attachments = [], created_at, undelivered }, interaction_id) {
   const who = from === "me" ? "You" : "They";
   const problem = problemLine();
@@ -43,7 +50,7 @@ function message({ from, kind, body, attachments = [], created_at, undelivered }
   if (kind !== "text")
     return h(
       "div.event",
-      `${who} ${kind === "end_request" ? "proposed" : "accepted"} the end · `,
+      `${who} ${ACTIONS[kind]} · `,
       when(created_at),
       problem,
     );

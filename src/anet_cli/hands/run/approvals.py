@@ -10,15 +10,15 @@ from anet_cli.hands.errors import HandError, Refused
 from anet_cli.hands.guards.taint import Tainted
 from anet_cli.hands.run.events import Approval, Decision
 from anet_cli.hands.run.store import HandStore, Progress, labelled
+from anet_cli.node.extension import Host
 from anet_cli.node.feed import Change
-from anet_cli.node.node import Node
 
 MAX_PENDING = 5  # per hand
 
 
 class Approvals:
     def __init__(
-        self, node: Node, store: HandStore, timeout: float, notify: Callable[[Approval], None]
+        self, node: Host, store: HandStore, timeout: float, notify: Callable[[Approval], None]
     ) -> None:
         self._node, self._timeout, self._notify = node, timeout, notify
         self._store = store
@@ -34,7 +34,7 @@ class Approvals:
         expiry = at + int(self._timeout * 1000)
         expiry = min(expiry, run.decide_by or expiry)
         approval = Approval(secrets.token_hex(6), run.hand, run.id, tool, arguments, at, expiry)
-        with self._node.store.transaction() as db:
+        with self._node.tables.transaction() as db:
             row = (*approval[:4], arguments.text, " ".join(arguments.labels), *approval[5:])
             db.execute("INSERT INTO hand_approvals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
             self._record("anet.hand.approval_requested", approval, expires_at=approval.expires_at)
@@ -69,7 +69,7 @@ class Approvals:
 
     def _settle(self, approval: Approval, decision: Decision, by: str = "") -> Approval:
         approval = approval._replace(decision=decision, decided_by=by)
-        with self._node.store.transaction() as db:
+        with self._node.tables.transaction() as db:
             statement = "UPDATE hand_approvals SET decision = ?, decided_by = ? WHERE id = ?"
             db.execute(statement, (decision, by, approval.id))
             self._record("anet.hand.approval", approval, outcome=decision, by=by)
@@ -97,5 +97,5 @@ class Approvals:
         raise HandError(f"there is no request {approval_id}; `anet hand approvals` lists them", 404)
 
     def _select(self, condition: str, *values: object) -> list[Approval]:
-        rows = self._node.store.db.execute(f"SELECT * FROM hand_approvals WHERE {condition}", values)
+        rows = self._node.tables.db.execute(f"SELECT * FROM hand_approvals WHERE {condition}", values)
         return [Approval._make((*row[:4], labelled(*row[4:6]), *row[6:])) for row in rows]

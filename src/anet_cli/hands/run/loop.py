@@ -22,8 +22,8 @@ from anet_cli.hands.run.models import Models
 from anet_cli.hands.run.store import HandStore, Progress
 from anet_cli.hands.tools.context import RunContext, Tool
 from anet_cli.hands.tools.mcp import names_of
-from anet_cli.node.node import Node
-from anet_cli.node.text import mended
+from anet_cli.node.extension import Host
+from anet_cli.node.text import valid_utf8
 
 MAX_CALLS_PER_TURN = 32
 MAX_RESULT_CHARACTERS = 50_000
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def record_step(
-    node: Node, run: Progress, kind: str, name: str, input_cid: str, output: str, outcome: str
+    node: Host, run: Progress, kind: str, name: str, input_cid: str, output: str, outcome: str
 ) -> None:
     payload = {"hand": run.hand, "interaction_id": run.id, "name": name, "outcome": outcome}
     node.ledger.append(
@@ -42,7 +42,7 @@ def record_step(
 
 @dataclass
 class Loop:
-    node: Node
+    node: Host
     store: HandStore
     config: Config
     models: Models
@@ -63,7 +63,7 @@ class Loop:
                 if self.package.required_tools and not run.used_required_tool:
                     required = ", ".join(self.package.required_tools)
                     raise HandError(f"the model answered without using a required tool ({required})")
-                return mended(completion.text)
+                return valid_utf8(completion.text)
             if run.turns >= self.package.max_iterations:
                 raise HandError(f"no answer after {run.turns} model calls")
             if len(run.calls) > MAX_CALLS_PER_TURN:
@@ -105,7 +105,7 @@ class Loop:
         run, context = self.run, self.context
         tool = self.tools.get(name)
         # The ledger holds names in the clear, and a name that the model made up could say anything.
-        step = ["tool_call", name if tool else "", mended(written)]
+        step = ["tool_call", name if tool else "", valid_utf8(written)]
         try:
             if tool is None:
                 raise ToolError(f"there is no such tool; you have: {', '.join(self.tools)}")
@@ -128,7 +128,7 @@ class Loop:
             )
         except ToolError as error:
             output, outcome = f"error: {error}", "refused" if isinstance(error, Refused) else "error"
-        output = context.guard.mask(context.absorb(Tainted(mended(output))))
+        output = context.guard.mask(context.absorb(Tainted(valid_utf8(output))))
         if len(output) > MAX_RESULT_CHARACTERS:
             output = f"{output[:MAX_RESULT_CHARACTERS]}\n[cut off here; there were {len(output)} characters]"
         run.messages.append({"role": "tool", "tool_call_id": call_id, "content": output})
@@ -142,22 +142,22 @@ class Loop:
             raise Refused("this hand's guardrails forbid the call")
         held = any(granted(self.config.approval.require_approval, key) for key in keys)
         if not run.approval and (held or rule == "require_approval"):
-            with self.node.store.transaction():
+            with self.node.tables.transaction():
                 approval = self.approvals.request(run, tool.name, Tainted(arguments, self.context.labels))
                 run.approval = approval.id
                 self._save()
-            await self.node.store.durable()
+            await self.node.tables.durable()
         if run.approval and (decision := (await self.approvals.wait(run.approval)).decision) != "approved":
             raise Refused(f"the call needs the owner's approval, and the request was {decision}")
 
     async def _begin(self, kind: str, name: str, text: str) -> None:
         self.run.begun = [kind, name, self.run.digest(text)]
         self._save()
-        await self.node.store.durable()
+        await self.node.tables.durable()
 
     def _end(self, output: str, outcome: str) -> None:
         (kind, name, input_cid), self.run.begun = self.run.begun, []
-        with self.node.store.transaction():
+        with self.node.tables.transaction():
             record_step(self.node, self.run, kind, name, input_cid, output, outcome)
             self._save()
 

@@ -21,8 +21,8 @@ from anet_cli.hands.run.store import HandStore, Marks, Progress, Values, digest
 from anet_cli.hands.tools.context import RunContext
 from anet_cli.hands.tools.toolbox import Toolbox
 from anet_cli.node import home
-from anet_cli.node.node import Node
-from anet_cli.node.text import mended
+from anet_cli.node.extension import Host
+from anet_cli.node.text import valid_utf8
 
 MAX_RUNS_AT_ONCE = 16  # per hand
 RETRY_SECONDS = 2
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 class Runs:
-    def __init__(self, node: Node, config: Config, store: HandStore, notify: Callable[[Event], None]) -> None:
+    def __init__(self, node: Host, config: Config, store: HandStore, notify: Callable[[Event], None]) -> None:
         self._node, self._config, self._store, self._notify = node, config, store, notify
         self._root = node.directory.path.resolve() / "hands"
         for name, options in config.hands.items():
@@ -64,7 +64,7 @@ class Runs:
         run.labels = sorted(self.guard.label(json.dumps(run.messages)))
         if run.labels:
             run.messages = self.guard.mask_all(run.messages)
-        with self._node.store.transaction():
+        with self._node.tables.transaction():
             payload = {
                 "hand": run.hand,
                 "interaction_id": run.id,
@@ -135,7 +135,7 @@ class Runs:
 
     async def _conclude(self, run: Progress, outcome: Outcome, reply: str) -> Run:
         finished = self._finish(run, outcome, reply)
-        await self._node.store.durable()
+        await self._node.tables.durable()
         self._notify(finished)
         return finished
 
@@ -156,7 +156,9 @@ class Runs:
             raise HandError(f"cannot create the hand's folder: {error.strerror}") from None
 
         def record(kind: str, name: str, given: str, output: str, outcome: str) -> None:
-            record_step(self._node, run, kind, name, run.digest(mended(given)), mended(output), outcome)
+            record_step(
+                self._node, run, kind, name, run.digest(valid_utf8(given)), valid_utf8(output), outcome
+            )
 
         context = RunContext(
             run.hand,
@@ -178,10 +180,10 @@ class Runs:
 
     def _finish(self, run: Progress, outcome: Outcome, reply: str) -> Run:
         node = self._node
-        run.outcome, run.reply = outcome, self.guard.mask(mended(reply))
+        run.outcome, run.reply = outcome, self.guard.mask(valid_utf8(reply))
         # Why a run failed is told in our words, not the model's, so it carries no labels.
         text = Tainted(run.reply, frozenset(map(Label, run.labels if outcome == "ok" else ())))
-        with node.store.transaction():
+        with node.tables.transaction():
             self.approvals.withdraw(run)
             if run.begun:
                 kind, name, input_cid = run.begun
@@ -204,7 +206,9 @@ class Runs:
                 "ledger": {"seq": last.seq, "id": last.id},
             }
             goal = text_of([run.messages[run.opening - 1]]).strip() or DEFAULT_GOAL
-            evidence = node.sign_run(goal, json.dumps(result, ensure_ascii=False).encode(), run.id)
+            evidence = dict(
+                node.records.sign_run(goal, json.dumps(result, ensure_ascii=False).encode(), run.id)
+            )
             self._store.save(run)
             self._store.prune(run.hand)
             self._store.update(run.hand, last_outcome=outcome)

@@ -22,9 +22,9 @@ from anet_cli.hands.run.events import Disabled, Event, Origin, Run
 from anet_cli.hands.run.models import complexity, text_of
 from anet_cli.hands.run.runs import DEFAULT_GOAL, Runs
 from anet_cli.hands.run.store import HandRow, HandStore, Progress, State, Values
-from anet_cli.node.core import new_id
-from anet_cli.node.node import Node
-from anet_cli.node.text import mended
+from anet_cli.node.extension import Host
+from anet_cli.node.state.tasks import new_id
+from anet_cli.node.text import valid_utf8
 
 MAX_FAILURES = 5
 CLOCK_CHECK_SECONDS = 15  # timers do not notice a suspended machine or a corrected clock
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 class Hands:
-    def __init__(self, node: Node, config: Config) -> None:
+    def __init__(self, node: Host, config: Config) -> None:
         self.node, self.config, self.store = node, config, HandStore(node)
         self.ports: dict[str, int] = {}
         self._listeners: list[asyncio.Queue[Event]] = []
@@ -107,10 +107,10 @@ class Hands:
         if package.schedule_fault:
             raise HandError(package.schedule_fault)
         self._check_options(package)
-        with self.node.store.transaction():
+        with self.node.tables.transaction():
             self.store.install(name, files, now_ms())
             self.node.ledger.append("anet.hand.installed", {"hand": name, "package": package.digest})
-        self.node.store.commit()
+        self.node.tables.commit()
         self._packages[name] = package
         if self._row(name).state == "RUNNING":
             self._set_state(name, "RUNNING")
@@ -140,7 +140,7 @@ class Hands:
         self._set_state(name, "INACTIVE")
         while self.runs.active(name):
             await self.runs.stop(name)
-        with self.node.store.transaction():
+        with self.node.tables.transaction():
             self.store.erase(name)
             if uninstall:
                 self.store.remove(name)
@@ -181,7 +181,7 @@ class Hands:
         self._check_enabled(name)
         at, prompt = now_ms(), package.prompt(self.config.hand(name).settings | json.loads(row.settings))
         messages = messages or [{"role": "user", "content": DEFAULT_GOAL}]
-        score = complexity(prompt, mended(text_of(messages)), len(package.tools))
+        score = complexity(prompt, valid_utf8(text_of(messages)), len(package.tools))
         system = f"{prompt}\n\n---\n\nThe time is {utc(at)}." + f" {FOR_PEERS}" * (origin == "peer")
         opening = [{"role": "system", "content": system}, *messages]
         run = Progress(
@@ -245,12 +245,12 @@ class Hands:
             self.store.update(row.name, failures=failures)
 
     def _set_state(self, name: str, state: State) -> None:
-        with self.node.store.transaction():
+        with self.node.tables.transaction():
             if self._row(name).state != state:
                 self.node.ledger.append("anet.hand.state", {"hand": name, "state": state})
             due = self._next_run(name) if state == "RUNNING" else None
             self.store.update(name, state=state, next_run=due, failures=0)
-        self.node.store.commit()  # now, so that a full disk fails the command and not some later turn
+        self.node.tables.commit()  # now, so that a full disk fails the command and not some later turn
         self._rescheduled.set()
 
     def _schedule(self, name: str) -> str | None:

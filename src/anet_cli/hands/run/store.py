@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from anet_cli.hands.guards.taint import Label, Tainted
 from anet_cli.hands.run.events import Origin, Outcome
-from anet_cli.node.node import Node
+from anet_cli.node.extension import Host
 from anet_evidence import cid
 
 State = Literal["INACTIVE", "RUNNING", "PAUSED", "DISABLED"]
@@ -94,8 +94,8 @@ def labelled(text: str, labels: str) -> Tainted:
 
 
 class Values:
-    def __init__(self, node: Node, owner: str) -> None:
-        self._store, self._owner = node.store, owner
+    def __init__(self, node: Host, owner: str) -> None:
+        self._store, self._owner = node.tables, owner
 
     def get(self, key: str, /) -> Tainted | None:
         query = "SELECT text, labels FROM hand_values WHERE owner = ? AND key = ?"
@@ -117,15 +117,15 @@ class Marks(Values):
 
 
 class HandStore:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Host) -> None:
         self._node = node
-        node.store.migrate("hands", _MIGRATIONS)
+        node.tables.migrate("hands", _MIGRATIONS)
 
     def _read(self, query: str, *values: object) -> list[Any]:
-        return self._node.store.db.execute(query, values).fetchall()
+        return self._node.tables.db.execute(query, values).fetchall()
 
     def _write(self, statement: str, *values: object) -> None:
-        with self._node.store.transaction() as db:
+        with self._node.tables.transaction() as db:
             db.execute(statement, values)
 
     def hands(self) -> dict[str, HandRow]:
@@ -155,7 +155,7 @@ class HandStore:
     def save(self, run: Progress) -> None:
         statement = """INSERT INTO hand_runs (id, hand, outcome, progress) VALUES (?, ?, ?, ?)
             ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, progress = excluded.progress"""
-        with self._node.store.transaction() as db:
+        with self._node.tables.transaction() as db:
             db.execute(statement, (run.id, run.hand, run.outcome, json.dumps(vars(run) | {"messages": []})))
             [(saved,)] = self._read("SELECT count(*) FROM hand_messages WHERE run = ?", run.id)
             rows = (

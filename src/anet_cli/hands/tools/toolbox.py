@@ -11,11 +11,11 @@ from anet_cli.hands.package.hand import Package
 from anet_cli.hands.tools.builtin import builtin_tools, metric_tool
 from anet_cli.hands.tools.context import Tool
 from anet_cli.hands.tools.mcp import McpServer
-from anet_cli.node.node import Node
+from anet_cli.node.extension import Host
 
 
 class Toolbox:
-    def __init__(self, config: Config, folder: Path, node: Node) -> None:
+    def __init__(self, config: Config, folder: Path, node: Host) -> None:
         self._servers = [McpServer(name, each, folder / name) for name, each in config.mcp.servers.items()]
         modules: list[Tool] = []
         if config.wasm.modules:

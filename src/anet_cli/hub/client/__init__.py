@@ -17,6 +17,7 @@ from anet_cli.hub.client.transport import (
     HubError,
     HubRefused,
     HubUnavailable,
+    NoSuchRoute,
     Stream,
     Transport,
     WrongWire,
@@ -112,9 +113,17 @@ class HubClient:
         card_seq: int,
         guest_messages: int = 5,
         invite: str = "",
+        seals_since: int | None = None,
     ) -> None:
         """Also publishes a rotation. `card_seq` is max(Unix seconds, the last one + 1), saved beforehand."""
-        card = sign_card(identity, name=name, caps=caps or (), seq=card_seq, issued_at=self._clock() // 1000)
+        card = sign_card(
+            identity,
+            name=name,
+            caps=caps or (),
+            seq=card_seq,
+            issued_at=self._clock() // 1000,
+            seals_since=seals_since,
+        )
         members = {
             "kel": identity.kel,
             "name": name,
@@ -152,6 +161,15 @@ class HubClient:
             return (await self._transport.call(_agent_path(aid) + "/kel", None, _Kel)).kel
         except AnswerTooLarge as error:  # its owner chose the size, so asking again cannot help
             raise HubRefused(str(error), 413) from None
+        except NoSuchRoute as error:
+            raise HubRefused(str(error), 404) from None
+
+    async def card(self, aid: str) -> bytes:
+        """The last card that the hub took from `aid`, unverified; empty if it has none."""
+        try:
+            return bytes(await self._transport.call(_agent_path(aid) + "/card", None, msgspec.Raw))
+        except (HubRefused, NoSuchRoute, AnswerTooLarge):
+            return b""
 
     async def upload_review(self, *, receipt: bytes, review: bytes, request: bytes, result: bytes) -> None:
         """Publishes the request and the whole result with the review."""

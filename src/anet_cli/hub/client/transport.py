@@ -45,6 +45,10 @@ class WrongWire(HubUnavailable):
     """The hub speaks another protocol version. Mail should wait for a hub that speaks ours."""
 
 
+class NoSuchRoute(HubUnavailable):
+    """A hub of our wire, of a release that lacks this request."""
+
+
 class AnswerTooLarge(HubUnavailable):
     start = b""
 
@@ -177,6 +181,8 @@ class Transport:
             # A proxy or a stand-in page is talking, and only its size limit is final.
             if status == 413:
                 return refusal("the request is too large", status)
+            if status == 404 and WIRE_HEADER in response.headers:
+                return NoSuchRoute(str(self.nonsense("HTTP 404")))
             if status < 500 and status != 429:
                 return self.nonsense(f"HTTP {status}")
             failure = _Failure(response.reason or "no reason given")

@@ -1,6 +1,7 @@
 """The agent card: a signed JSON description that travels with a registration."""
 
 import base64
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,9 @@ from anet_evidence.signing import Identity
 MAX_NAME_BYTES = 128
 _MAX_AHEAD_SECONDS = 300
 _JWS_HEADER = "eyJhbGciOiJFZERTQSJ9"  # {"alg":"EdDSA"}
+# A card's capabilities are signed, and no hub shows them, so Go hubs pass this one on untouched.
+_SEALS = "anet-relay-seal/1 since {}"
+_SEALS_PATTERN = re.compile(_SEALS.format("([0-9]{1,18})"))
 
 
 class _Schema(msgspec.Struct):
@@ -34,12 +38,26 @@ class _Card(msgspec.Struct):
     seq: Int64 = 0
     issued_at: Int64 = 0
     not_before: Int64 = 0
+    capabilities: list[str] | None = None
     critical_extensions: list[str] | None = None
     name: str = ""
 
 
-def sign_card(identity: Identity, *, name: str, caps: Sequence[str], seq: int, issued_at: int) -> bytes:
-    """A card as Go writes it. `seq` and `issued_at` are Unix seconds."""
+def sign_card(
+    identity: Identity,
+    *,
+    name: str,
+    caps: Sequence[str],
+    seq: int,
+    issued_at: int,
+    seals_since: int | None = None,
+) -> bytes:
+    """A card as Go writes it. `seq` and `issued_at` are Unix seconds.
+
+    With `seals_since`, in Unix ms, it also promises that all of the agent's mail from then on is sealed.
+    """
+    if seals_since is not None:
+        caps = [*caps, _SEALS.format(seals_since)]
     card = {
         "subject_did": identity.aid,
         "card_schema": {"major": 1, "minor": 0},
@@ -80,6 +98,21 @@ def verify_card(data: bytes, history: KeyHistory, *, now: int) -> int:
     except (VerificationError, RecursionError) as error:
         raise ValueError(str(error)) from error
     return card.seq
+
+
+def sealing_since(data: bytes, history: KeyHistory, *, now: int) -> int | None:
+    """From when a sound card's owner seals its mail; None if it makes no such promise. Raises ValueError."""
+    verify_card(data, history, now=now)
+    promises = map(_SEALS_PATTERN.fullmatch, read_json(data, _Card).capabilities or ())
+    return next((int(promise[1]) for promise in promises if promise), None)
+
+
+def claimed_seq(data: bytes) -> int:
+    """The sequence number, unverified; 0 for what is no card."""
+    try:
+        return read_json(data, _Card).seq
+    except ValueError:
+        return 0
 
 
 def _signed_bytes(card: dict[str, Any]) -> bytes:

@@ -8,8 +8,17 @@ from anet_evidence.signing import Identity
 
 T = TypeVar("T")
 Fields = dict[int, Any]
-# `review` is ours, and Go drops it: the body is the signed review in base64, for the provider to keep.
-ChatKind = Literal["text", "end_request", "end_accept", "review"]
+ChatKind = Literal[
+    "text",
+    "end_request",
+    "end_accept",
+    # The rest are ours, and Go drops them.
+    "review",  # the body is the signed review in base64, for the provider to keep
+    "end_withdraw",
+    "cancel",  # the body is the reason
+    "resend",  # asks for the peer's messages again
+    "refusal",  # the message with this id was not stored, and the body says why
+]
 _CHAT_KINDS = get_args(ChatKind)
 
 MAX_ATTACHMENT_BYTES = 64 << 20

@@ -8,7 +8,7 @@ from anet_cli.hands.channels.gateway.shapes import Answer, ApiError, ChatMessage
 from anet_cli.hands.errors import Refused
 from anet_cli.hands.guards.taint import Sink, Tainted
 from anet_cli.hands.run.service import Hands
-from anet_cli.node.node import Node
+from anet_cli.node.extension import Host
 from anet_evidence import VerificationError, read_transcript
 
 _AID = re.compile("bafyrei[a-z2-7]{52}")
@@ -39,7 +39,7 @@ async def _delegate(hands: Hands, aid: str, messages: Sequence[ChatMessage]) -> 
         hands.guard.release(Tainted(goal), Sink.PEER)
     except Refused as refusal:
         raise ApiError(str(refusal), 403, "labelled_data") from None
-    ix = (await node.delegate(provider=aid, goal=goal))["interaction_id"]
+    ix = (await node.conversations.delegate(provider=aid, goal=goal))["interaction_id"]
     try:
         async with asyncio.timeout(patience):
             return await _conclude(node, ix)
@@ -48,18 +48,18 @@ async def _delegate(hands: Hands, aid: str, messages: Sequence[ChatMessage]) -> 
         raise ApiError(message, 504, "delegation_timeout", interaction_id=ix) from None
 
 
-async def _conclude(node: Node, ix: str) -> Answer:
+async def _conclude(node: Host, ix: str) -> Answer:
     """Offer the end at the provider's first word, and take the answer from what it then signs."""
-    await node.wait(interaction_id=ix)
-    if interaction := node.store.interaction(ix):
-        await node.reply(ix, answers=interaction.heard, end=True)
-    ending = await node.wait(interaction_id=ix, until="end")
+    await node.conversations.wait(interaction_id=ix)
+    if interaction := node.tasks.get(ix):
+        await node.conversations.reply(ix, answers=interaction.heard, end=True)
+    ending = await node.conversations.wait(interaction_id=ix, until="end")
     if ending["event"] != "done":
         message = f"the agent failed: {ending['thread'].get('reason') or 'it gave no reason'}"
         raise ApiError(message, 502, "delegation_failed", interaction_id=ix)
-    evidence = ending["result"]
+    evidence = dict(ending["result"])
     try:
-        said = read_transcript(evidence.get("result", "")).messages
+        said = read_transcript(ending["result"].get("result", "")).messages
     except VerificationError:
         said = ()
     if not (texts := [message.body for message in said if message.sender == "provider"]):

@@ -8,7 +8,7 @@ from functools import partial
 from aiolimiter import AsyncLimiter
 
 from anet_cli.hands.channels.telegram.api import BotApi, Place, Retrier, TelegramError
-from anet_cli.node.node import Node
+from anet_cli.node.extension import Host
 
 CHAT_INTERVAL = 1.0  # seconds between two messages
 GROUP_INTERVAL = 3.0
@@ -29,8 +29,8 @@ _DROP_OLDEST = """DELETE FROM telegram_outbox WHERE seq IN
 
 
 class Outbox:
-    def __init__(self, node: Node, api: BotApi, retry: Retrier, chats: Iterable[int]) -> None:
-        self._store, self._api, self._retry = node.store, api, retry
+    def __init__(self, node: Host, api: BotApi, retry: Retrier, chats: Iterable[int]) -> None:
+        self._store, self._api, self._retry = node.tables, api, retry
         self._filled = {chat: asyncio.Event() for chat in chats}
         self._rate = AsyncLimiter(SENDS_PER_MINUTE)
         self._store.migrate("telegram", _MIGRATIONS)

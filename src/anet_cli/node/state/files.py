@@ -1,25 +1,22 @@
 """Attachments. Each content is one file named by its CID, so the database and its log stay small."""
 
+import asyncio
 import mimetypes
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NotRequired
 
-from typing_extensions import TypedDict  # pydantic cannot read typing's own before Python 3.12
-
+from anet_cli.common.terminal import printable
+from anet_cli.hub.wire.payloads import MAX_ATTACHMENT_BYTES
+from anet_cli.node.answers import Upload
+from anet_cli.node.errors import NodeError
+from anet_cli.node.home import write_private
+from anet_cli.node.limits import MESSAGE_BYTES, check_count
+from anet_cli.node.text import valid_utf8
 from anet_evidence import Attachment, cid
 
-from ..common.terminal import printable
-from ..hub.wire.payloads import MAX_ATTACHMENT_BYTES
-from .errors import NodeError
-from .home import write_private
-from .text import mended
-
-MESSAGE_BYTES = 2 * MAX_ATTACHMENT_BYTES  # with the longest text, still within what a hub relays
-ATTACHMENTS_PER_MESSAGE = 1000
 _NAME_BYTES = 200  # file systems allow 255, and a counter may be added
 _SIGNATURES = {
     b"\x89PNG\r\n\x1a\n": "image/png",
@@ -32,18 +29,12 @@ _SIGNATURES = {
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 
 
-class Upload(TypedDict):
-    path: str
-    name: NotRequired[str]
-    mime: NotRequired[str]
-
-
 class Files:
     def __init__(self, folder: Path) -> None:
-        folder.mkdir(mode=0o700, exist_ok=True)
         for unfinished in folder.glob(".*.new"):
             unfinished.unlink()
         self._folder = folder
+        self.copies_under_way = 0
 
     def path(self, content_id: str) -> Path:
         if not content_id.isalnum():
@@ -53,14 +44,45 @@ class Files:
     def keep(self, content_id: str, data: bytes) -> None:
         write_private(self.path(content_id), data)
 
+    def holds(self, attachment: Attachment) -> bool:
+        try:
+            self.read(attachment)
+        except (OSError, NodeError):
+            return False
+        return True
+
+    def keep_all(self, contents: Mapping[str, bytes]) -> None:
+        """By their CIDs. If one cannot be written, none that is new stays to take up the room."""
+        new = [content_id for content_id in contents if not self.path(content_id).exists()]
+        try:
+            for content_id, data in contents.items():
+                self.keep(content_id, data)
+        except OSError:
+            for content_id in new:
+                self.path(content_id).unlink(missing_ok=True)
+            raise
+
     def read(self, attachment: Attachment) -> bytes:
         data = self.path(attachment.cid).read_bytes()
         if cid(data, raw=True) != attachment.cid:
             raise OSError(f"the stored copy of an attachment is damaged: {self.path(attachment.cid)}")
         return data
 
-    def take(self, uploads: Sequence[Upload]) -> tuple[Attachment, ...]:
-        """Copy the user's files in."""
+    def sizes(self) -> dict[str, int]:
+        """Of every stored file, by its CID."""
+        return {path.name: path.stat().st_size for path in self._folder.iterdir() if path.name.isalnum()}
+
+    async def take(self, uploads: Sequence[Upload]) -> tuple[Attachment, ...]:
+        """Copy the user's files in. Store their message before the next await, or a prune may delete them."""
+        if not uploads:
+            return ()
+        self.copies_under_way += 1
+        try:
+            return await asyncio.to_thread(self._take_all, uploads)
+        finally:
+            self.copies_under_way -= 1
+
+    def _take_all(self, uploads: Sequence[Upload]) -> tuple[Attachment, ...]:
         check_count(len(uploads))
         if sum(_checked_size(Path(upload["path"])) for upload in uploads) > MESSAGE_BYTES:
             raise NodeError(
@@ -70,8 +92,8 @@ class Files:
 
     def _take(self, upload: Upload) -> Attachment:
         path = Path(upload["path"])
-        name, data = mended(upload.get("name") or path.name), path.read_bytes()
-        mime = mended(upload.get("mime") or _media_type(name, data))
+        name, data = valid_utf8(upload.get("name") or path.name), path.read_bytes()
+        mime = valid_utf8(upload.get("mime") or _media_type(name, data))
         attachment = Attachment(name, mime, len(data), cid(data, raw=True))
         self.keep(attachment.cid, data)
         return attachment
@@ -98,11 +120,6 @@ class Files:
                 written.append(target)
                 break
         return written
-
-
-def check_count(attachments: int) -> None:
-    if attachments > ATTACHMENTS_PER_MESSAGE:
-        raise NodeError(f"a message can have {ATTACHMENTS_PER_MESSAGE} attachments; send several", 413)
 
 
 def absolute(path: str) -> Path:

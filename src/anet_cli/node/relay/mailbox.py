@@ -1,19 +1,24 @@
 """Reads the node's mail: store first, acknowledge afterwards, and expect repeats."""
 
 import asyncio
+import errno
 import logging
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from time import monotonic
 
-from ..hub.client import HubClient, HubRefused
-from ..hub.wire import Mail
-from ..hub.wire.payloads import PayloadError
-from . import incoming
-from .core import Core
-from .model import Interaction
-from .trouble import backoff, reported
+from anet_cli.hub.client import HubClient, HubError, HubRefused
+from anet_cli.hub.wire import Mail
+from anet_cli.hub.wire.payloads import PayloadError
+from anet_cli.node.errors import Outdated
+from anet_cli.node.model import Interaction
+from anet_cli.node.relay.cards import Cards
+from anet_cli.node.relay.incoming import Known, NeedsCard, NeedsHistory, Receiver
+from anet_cli.node.relay.registration import Registration
+from anet_cli.node.relay.retries import backoff, reported
+from anet_cli.node.state.admission import SMALL_BYTES
+from anet_cli.node.state.parts import State
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +27,16 @@ _POLL_INTERVAL_SECONDS = 1  # against a hub that answers at once
 _POLL_LIMIT = 100
 _REFRESH_PATIENCE_SECONDS = 2
 _BUSY_SECONDS = 0.05  # after so long with costly mail, commands get a turn
-_WORTH_RETRYING = incoming.NeedsHistory, sqlite3.Error, OSError, MemoryError
+_WORTH_RETRYING = NeedsHistory, NeedsCard, sqlite3.Error, OSError, MemoryError
 _UNSTORABLE = sqlite3.DataError, sqlite3.IntegrityError
 
 
 class Mailbox:
-    def __init__(self, core: Core, on_mail: Callable[[Interaction], None]) -> None:
-        self._core, self._on_mail = core, on_mail
+    def __init__(
+        self, state: State, registration: Registration, on_mail: Callable[[Interaction], None]
+    ) -> None:
+        self._state, self._registration, self._on_mail = state, registration, on_mail
+        self._receiver, self._cards = Receiver(state), Cards()
         self.trouble = ""
         self._next_poll: asyncio.Event | None = None  # set once a poll that starts from now on is handled
         self._idle: asyncio.Timeout | None = None
@@ -46,14 +54,13 @@ class Mailbox:
                     if not self._has_more:
                         return
 
-    async def run(self, hub: HubClient, register: Callable[[bool], Awaitable[None]]) -> None:
-        """`register` is called before each poll, and told whether the hub has just not known our key."""
+    async def run(self, hub: HubClient) -> None:
         failures, unknown = 0, False
         handled: list[int] = []
         while True:
             polled, self._next_poll = self._next_poll, None
             try:
-                await register(unknown)
+                await self._registration.keep_current(hub, is_unknown=unknown)
                 started = monotonic()
                 mail = await self._poll(hub, handled, at_once=polled is not None)
                 if mail is None:
@@ -63,7 +70,11 @@ class Mailbox:
                 idle = not polled and (not handled or handled == acknowledged)
                 pause = _POLL_INTERVAL_SECONDS - (monotonic() - started) if idle else 0
                 failures, unknown, self.trouble = 0, False, ""
+            except Outdated:
+                raise
             except Exception as error:
+                if isinstance(error, HubError):
+                    self._registration.is_compared = False  # it may come back with other data
                 # Acknowledgements are forgotten: a hub that lost its data uses the same ids for new mail.
                 failures, handled = failures + 1, []
                 unknown = isinstance(error, HubRefused) and error.status == 401
@@ -81,13 +92,15 @@ class Mailbox:
     async def _poll(self, hub: HubClient, handled: list[int], at_once: bool) -> list[Mail] | None:
         """None if a refresh cut the wait short. Its own poll is never cut, so large mail gets through."""
         if at_once:
-            return await hub.poll(self._core.identity, ack=handled, limit=_POLL_LIMIT)
+            return await self._fetch(hub, handled, wait=0)
         if not self._next_poll:
             async with self._until_refresh():
-                return await hub.poll(
-                    self._core.identity, ack=handled, limit=_POLL_LIMIT, wait=_LONG_POLL_SECONDS
-                )
+                return await self._fetch(hub, handled, wait=_LONG_POLL_SECONDS)
         return None
+
+    async def _fetch(self, hub: HubClient, handled: list[int], wait: float) -> list[Mail]:
+        with self._state.clock.checked_by_hub():
+            return await hub.poll(self._state.keys.identity, ack=handled, limit=_POLL_LIMIT, wait=wait)
 
     @asynccontextmanager
     async def _until_refresh(self) -> AsyncIterator[None]:
@@ -103,24 +116,43 @@ class Mailbox:
         busy_since = monotonic()
         while mail:
             if monotonic() - busy_since > _BUSY_SECONDS:
-                self._core.store.commit()  # here, so that a failure keeps the mail unacknowledged
+                self._state.store.commit()  # here, so that a failure keeps the mail unacknowledged
                 await asyncio.sleep(0.002)
                 busy_since = monotonic()
-            each = mail.pop(0)  # so that a large payload is freed as soon as it is stored
-            try:
-                self._receive(each, None)
-            except incoming.NeedsHistory:
-                self._core.store.commit()
-                kel = b""
-                with suppress(HubRefused):
-                    kel = await hub.kel(each.from_aid)
-                self._receive(each, kel)
-        self._core.store.commit()
+            await self._store_one(hub, mail.pop(0))  # popped, so that a large payload is freed at once
+        self._state.store.commit()
         return ids
 
-    def _receive(self, mail: Mail, hubs_kel: bytes | None) -> None:
+    async def _store_one(self, hub: HubClient, mail: Mail) -> None:
+        """Each round either ends it, or learns one more thing that the receiver needs."""
+        store, known = self._state.store, Known()
+        is_large = len(mail.payload) > SMALL_BYTES
+        if is_large:
+            store.commit()  # if it does not fit, it must not undo the mail before it
+        while True:
+            try:
+                self._receive(mail, known)
+                if is_large:
+                    store.commit()
+                return
+            except NeedsHistory:
+                store.commit()
+                known = known._replace(hubs_kel=b"")
+                with suppress(HubRefused):
+                    known = known._replace(hubs_kel=await hub.kel(mail.from_aid))
+            except NeedsCard as question:
+                store.commit()
+                known = known._replace(
+                    must_be_sealed=await self._cards.must_be_sealed(hub, question.peer, mail)
+                )
+            except (OSError, sqlite3.Error) as error:
+                if not (is_large and known.has_room and _is_lack_of_room(error)):
+                    raise
+                known = known._replace(has_room=False)  # else it would block all mail behind it
+
+    def _receive(self, mail: Mail, known: Known) -> None:
         try:
-            self._on_mail(incoming.receive(self._core, mail, hubs_kel))
+            self._on_mail(self._receiver.receive(mail, known))
         except PayloadError as fault:
             log.warning("dropped mail %d from %.80r: %.400r", mail.id, mail.from_aid, str(fault))
         except Exception as error:
@@ -128,3 +160,10 @@ class Mailbox:
                 raise
             # It would fail again at every poll, and block all mail behind it.
             log.exception("dropped mail %d from %.80r", mail.id, mail.from_aid)
+
+
+def _is_lack_of_room(error: OSError | sqlite3.Error) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    # SQLite reports a user's quota or a limit on file sizes as a failed write.
+    return getattr(error, "sqlite_errorname", "") in ("SQLITE_FULL", "SQLITE_IOERR_WRITE")

@@ -1,12 +1,11 @@
 """The provider's transcript, held against the requester's own log."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import anet_evidence
+from anet_cli.node.model import Interaction, Message
 from anet_evidence import VerificationError, read_transcript
-
-from .model import Interaction, Message
 
 
 def spoken(interaction: Interaction, log: Iterable[Message]) -> list[anet_evidence.Message]:
@@ -15,22 +14,29 @@ def spoken(interaction: Interaction, log: Iterable[Message]) -> list[anet_eviden
     return [
         anet_evidence.Message(mine if message.sender == "me" else theirs, message.body, message.attachments)
         for message in log
-        if message.kind == "text" and (message.body or message.attachments) and not message.undelivered
+        if message.kind == "text" and (message.body or message.attachments) and not _is_lost(message)
     ]
 
 
-def differences(interaction: Interaction, log: Iterable[Message], result: bytes) -> list[str]:
+def differences(interaction: Interaction, log: Sequence[Message], result: bytes) -> list[str]:
     """Only each side's own order counts: messages that crossed are logged in a different order."""
     try:
         signed = read_transcript(result).messages
     except VerificationError:
         return [] if interaction.capability else ["the signed result is not a transcript of the conversation"]
     logged = spoken(interaction, log)
+    # A message that we gave up on may have arrived all the same, with the hub's answer lost.
+    given_up = spoken(
+        interaction, [each._replace(undelivered="", refused="") for each in log if _is_lost(each)]
+    )
     found = []
     for sender, whose, never in ("requester", "yours", "sent"), ("provider", "the provider's", "received"):
         ours = [message for message in logged if message.sender == sender]
         theirs = [message for message in signed if message.sender == sender]
         added, missing = Counter(theirs) - Counter(ours), Counter(ours) - Counter(theirs)
+        if arrived := added & Counter(given_up):
+            added -= arrived
+            theirs = ours  # their order cannot be compared
         if added:
             found.append(f"the signed transcript gives as {whose} {_some(added)} that you never {never}")
         if missing:
@@ -38,6 +44,10 @@ def differences(interaction: Interaction, log: Iterable[Message], result: bytes)
         if not added and not missing and ours != theirs:
             found.append(f"the signed transcript has the {sender}'s messages in another order")
     return found
+
+
+def _is_lost(message: Message) -> bool:
+    return bool(message.undelivered or message.refused)
 
 
 def _some(messages: Counter[anet_evidence.Message]) -> str:

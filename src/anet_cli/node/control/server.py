@@ -1,13 +1,10 @@
 """The control API: `POST /<command>` with a JSON object, on loopback and behind a token."""
 
 import asyncio
-import hmac
 import ipaddress
 import json
 import logging
 import os
-import re
-import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -15,10 +12,12 @@ from contextlib import asynccontextmanager, suppress
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from . import home
-from .client import REQUEST_BYTES
-from .errors import NodeError
-from .node import Node
+from anet_cli.common.tokens import bears_token, new_token, read_token
+from anet_cli.node import home
+from anet_cli.node.client import REQUEST_BYTES
+from anet_cli.node.config import ConfigFile
+from anet_cli.node.errors import NodeError
+from anet_cli.node.node import Node
 
 log = logging.getLogger(__name__)
 
@@ -27,25 +26,27 @@ _GRACE_SECONDS = 0.25
 
 
 def load_token(directory: home.DataDir) -> str:
-    with suppress(FileNotFoundError, UnicodeError):
-        token = directory.token_file.read_text(encoding="utf-8-sig").strip()
-        if re.fullmatch("[!-~]{16,}", token):
+    with suppress(FileNotFoundError):
+        if token := read_token(directory.token_file):
             return token
-    token = secrets.token_hex(24)
+    token = new_token()
     home.write_private(directory.token_file, f"{token}\n".encode())
     return token
 
 
-def bind(node: Node) -> socket.socket:
+def bind(directory: home.DataDir, settings: ConfigFile) -> socket.socket:
     """Listen on `control_addr`. A directory that has none gets, and keeps, the first free port."""
-    if address := node.config.control_addr:
+    if address := settings.config.control_addr:
         try:
-            return _listen(*_loopback(address, node.directory))
+            return _listen(*_loopback(address, directory))
         except OSError as error:
+            advice = (
+                f"Stop what uses it, or remove control_addr from {directory.config_file} to get a free port"
+            )
+            if directory.go_store.exists():
+                advice = "If that is this identity's Go daemon, stop it: the two must never run together"
             raise NodeError(
-                f"cannot listen on {address}: {os.strerror(error.errno or 0)}. Stop what "
-                "uses it (a Go daemon of this identity?), or remove control_addr from "
-                f"{node.directory.config_file} to get a free port"
+                f"cannot listen on {address}: {os.strerror(error.errno or 0)}. {advice}"
             ) from None
     reserved = {other.control_addr() for other in home.identities()}
     for port in range(_FIRST_PORT, 65536):
@@ -54,9 +55,9 @@ def bind(node: Node) -> socket.socket:
                 listener = _listen("127.0.0.1", port)
             except OSError:
                 continue
-            node.configure(control_addr=address)
+            settings.change(control_addr=address)
             return listener
-    raise NodeError(f"no port is free on 127.0.0.1; set control_addr in {node.directory.config_file}")
+    raise NodeError(f"no port is free on 127.0.0.1; set control_addr in {directory.config_file}")
 
 
 def address_of(listener: socket.socket) -> str:
@@ -84,7 +85,6 @@ def _listen(host: str, port: int) -> socket.socket:
 async def serving(node: Node, listener: socket.socket) -> AsyncIterator[None]:
     port = listener.getsockname()[1]
     hosts = {node.address, f"localhost:{port}"}
-    credentials = f"Bearer {node.token}".encode()
     under_way: set[asyncio.Timeout] = set()
 
     @web.middleware
@@ -98,8 +98,7 @@ async def serving(node: Node, listener: socket.socket) -> AsyncIterator[None]:
             return web.json_response({"error": str(error)}, status=error.status)
 
     async def command(request: web.Request) -> web.Response:
-        given = request.headers.get("Authorization", "").encode(errors="replace")
-        if not hmac.compare_digest(given, credentials):
+        if not bears_token(request.headers.get("Authorization", ""), node.token):
             raise NodeError(
                 "the token is missing or wrong; if control_token.txt changed, restart the daemon", 401
             )

@@ -3,8 +3,8 @@
 import logging
 import sqlite3
 
-from ..common.database import explain
-from ..hub.client import HubError
+from anet_cli.common.database import explain
+from anet_cli.hub.client import HubError
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""The link to the hub: registering, reading mail and draining the outbox."""
