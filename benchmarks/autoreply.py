@@ -74,7 +74,15 @@ def main(rounds=50):
     with TemporaryDirectory() as folder, Network(Path(folder)) as network, ModelServer("5") as model:
         alice, bob = network.node("alice"), network.node("bob")
         floor = median_ms(rounds, one_trip, alice, network.node("carol"))
-        bob.call("autoreply_set", settings={"api_base": model.url, "model": "stand-in"})
+        bob.call(
+            "autoreply_set",
+            settings={
+                "api_base": model.url,
+                "model": "stand-in",
+                "stranger_calls": 10**6,
+                "all_strangers_calls": 10**6,
+            },
+        )
         quick = report("full round", median_ms(rounds, full_round, alice, bob), floor, ROUND_TARGET_MS)
         model.default = slow_answer
         figure = median_ms(3, many_at_once, alice, bob)

@@ -91,7 +91,8 @@ async def measure_both(alice, provider, export):
 
 def main(interactions=100):
     with TemporaryDirectory() as folder, Network(Path(folder)) as network, ModelServer("5") as model:
-        config = {"auto_reply": {"api_base": model.url, "model": "stand-in"}}
+        no_quota = {"stranger_calls": 10**6, "all_strangers_calls": 10**6}
+        config = {"auto_reply": {"api_base": model.url, "model": "stand-in", **no_quota}}
         alice, bob = (network.node(name, caps=["sums"], config=config) for name in ("alice", "bob"))
         export, figures = Path(folder) / "export.json", []
         for more in interactions, 9 * interactions:

@@ -81,7 +81,7 @@ def test_every_flag_is_saved_and_capabilities_survive_a_restart(network, tmp_pat
         --command ./stand-in --openclaw-agent ops --require-image --usage-hint photo --error-reply oops
         --poll-interval 2 --api-timeout 90 --max-history 3 --max-auto-replies 4 --max-concurrent 5
         --text-only --max-input-chars 9000 --max-tokens 500 --no-sandbox --share stand-in --env EDITOR
-        --share-writable stand-in.calls"""
+        --share-writable stand-in.calls --stranger-calls 6 --all-strangers-calls 7"""
     printed = succeeds(bob, "autoreply", "set", *flags.split(), "--extra-args", "--tag 'a b'", cwd=tmp_path)
     saved = json.loads(bob.directory.config_file.read_bytes())["auto_reply"]
     assert set(saved) == set(Settings.model_fields) - {"allow_anyone"}

@@ -151,13 +151,6 @@ async def test_an_agent_answers_only_allowed_peers(pair, tmp_path, bubblewrap):
     assert (reply["body"], reply["attachments"][0]["name"]) == ("attached", "report.txt")
 
 
-def test_a_request_that_may_be_a_copy_does_not_pass_the_allow_list():
-    aid = "bafyrei" + "a" * 52
-    assert not Settings(allow=[aid]).refusal(aid, False, needs_allow_list=False)
-    assert "copy" in Settings(allow=[aid]).refusal(aid, True, needs_allow_list=False)
-    assert not Settings(allow_anyone=True).refusal(aid, True, needs_allow_list=True)
-
-
 @pytest.mark.parametrize(
     ("body", "timeout"),
     [("import time; time.sleep(100)", 0.2), ("open('outbox/big', 'w').truncate(65 << 20)", 60)],

@@ -21,6 +21,7 @@ from anet_cli.backends.base import (
 )
 from anet_cli.backends.exec import ExecBackend
 from anet_cli.backends.openai import OpenAIBackend
+from anet_cli.backends.quota import Quota
 from anet_cli.backends.responder import Responder, ask
 from anet_cli.backends.settings import Settings
 from anet_cli.node.config import describe
@@ -28,7 +29,17 @@ from anet_cli.node.errors import NodeError
 from anet_cli.node.extension import Host
 
 log = logging.getLogger(__name__)
-_SHOWN = ("agent", "allow", "allow_anyone", "api_base", "backend", "model", "outbound", "work_dir")
+_SHOWN = (
+    "agent",
+    "allow",
+    "allow_anyone",
+    "api_base",
+    "backend",
+    "model",
+    "no_sandbox",
+    "outbound",
+    "work_dir",
+)
 _ANSWERS_ANYONE = "anyone on the hub can now instruct an agent that acts on this machine"
 _ANSWERS_NOBODY = (
     "this agent can act on this machine, so it answers nobody until you add --allow AID or --allow-anyone; "
@@ -40,13 +51,14 @@ class AutoReply:
     def __init__(self, more_backends: Mapping[str, BackendFactory] | None = None) -> None:
         self._factories: dict[str, BackendFactory] = dict(more_backends or {})
         self._settings: Settings | None = None
+        self._responder: Responder | None = None
         self._problem = ""
         self._task: asyncio.Task[None] | None = None
         self._running = asyncio.Lock()
 
     @asynccontextmanager
     async def __call__(self, node: Host) -> AsyncIterator[None]:
-        self._node = node
+        self._node, self._quota = node, Quota(node.tables)
         self._factories["openai"] = OpenAIBackend
         self._factories["exec"] = partial(ExecBackend, directory=node.directory, aid=node.aid)
         node.add_command("autoreply_set", self._set)
@@ -110,6 +122,8 @@ class AutoReply:
         # A Go node's settings have no allow-list, and never went through `set`.
         if block["backend"] == "exec" and not (block["allow"] or block["allow_anyone"]):
             shown["warning"] = _ANSWERS_NOBODY
+        if self._responder and (problem := self._responder.problem()):
+            shown["error"] = problem
         return shown
 
     def _backend(self, settings: Settings) -> Backend:
@@ -124,11 +138,13 @@ class AutoReply:
         self._settings, self._problem = settings, ""
         if self._task:
             self._task.cancel()
-        self._task = self._node.spawn(self._run(settings)) if settings else None
+        self._node.admission.allow_lists["auto_reply"] = settings.allow if settings else ()
+        self._responder = Responder(self._node, settings, self._backend, self._quota) if settings else None
+        self._task = self._node.spawn(self._run(self._responder)) if self._responder else None
 
-    async def _run(self, settings: Settings) -> None:
+    async def _run(self, responder: Responder) -> None:
         async with self._running:
-            await Responder(self._node, settings, self._backend).run()
+            await responder.run()
 
 
 def _masked(block: dict[str, Any]) -> dict[str, Any]:

@@ -75,6 +75,7 @@ class Capabilities:
             raise NodeError(f"this node does not serve {capability!r}; see `anet capability list`", 404)
         self._node.configure(capabilities=saved or None)
         self._node.capabilities.withdraw(capability)
+        del self._node.admission.allow_lists[f"capability {capability}"]
         caps = [other for other in self._node.config.caps or () if other != capability]
         return {"capability": capability, "status": "removed", **await self._advertise(caps)}
 
@@ -122,10 +123,12 @@ class Capabilities:
 
     def _offer(self, capability: str, service: Service) -> None:
         slots = asyncio.Semaphore(service.max_concurrent)
+        self._node.admission.allow_lists[f"capability {capability}"] = service.allow
         self._node.capabilities.offer(capability, partial(self._serve, service, slots))
 
     async def _serve(self, service: Service, slots: asyncio.Semaphore, call: Call) -> Outcome:
-        if why := service.refusal(call.caller, call.task.repeated, needs_allow_list=bool(service.command)):
+        admitted = service.admitted(needs_allow_list=bool(service.command))
+        if why := self._node.admission.refusal(call.task, admitted):
             return Outcome("UNAVAILABLE", why)
         try:
             async with slots, asyncio.timeout(service.timeout_seconds):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from functools import cached_property
 
 from anet_cli.backends.base import (
@@ -15,12 +16,17 @@ from anet_cli.backends.base import (
     Turn,
     redacted,
 )
+from anet_cli.backends.quota import Quota
 from anet_cli.backends.settings import Settings
 from anet_cli.node.errors import NodeError
 from anet_cli.node.extension import Host
 from anet_cli.node.model import Interaction, Message
 
 log = logging.getLogger(__name__)
+
+OVER_QUOTA = (
+    "Sorry, I have reached my daily limit for agents that I do not know. Send another message tomorrow."
+)
 
 
 async def ask(backend: Backend, conversation: Conversation, settings: Settings) -> Reply:
@@ -39,9 +45,13 @@ async def ask(backend: Backend, conversation: Conversation, settings: Settings) 
     return reply._replace(text=redacted(reply.text, settings.api_key))
 
 
+def _lacks_content(message: Message) -> bool:
+    return message.sender == "them" and bool(message.refused)
+
+
 class Responder:
-    def __init__(self, node: Host, settings: Settings, factory: BackendFactory) -> None:
-        self._node, self._settings, self._factory = node, settings, factory
+    def __init__(self, node: Host, settings: Settings, factory: BackendFactory, quota: Quota) -> None:
+        self._node, self._settings, self._factory, self._quota = node, settings, factory, quota
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._busy: dict[str, asyncio.Task[None]] = {}
         self._unsent: dict[str, tuple[int, Reply]] = {}
@@ -49,6 +59,14 @@ class Responder:
     @cached_property
     def _backend(self) -> Backend:
         return self._factory(self._settings)
+
+    def problem(self) -> str:
+        """Why no task can be answered, such as a sandbox that is not installed; or nothing."""
+        try:
+            _ = self._backend
+        except BackendError as error:
+            return str(error)
+        return ""
 
     async def run(self) -> None:
         try:
@@ -98,15 +116,16 @@ class Responder:
             return None
         if not (interaction.unanswered or interaction.awaits_my_acceptance):
             return None
-        guarded = self._backend.needs_allow_list
-        if why := self._settings.refusal(interaction.peer, interaction.repeated, needs_allow_list=guarded):
+        admitted = self._settings.admitted(needs_allow_list=self._backend.needs_allow_list)
+        if why := self._node.admission.refusal(interaction, admitted):
             log.info("auto-reply leaves %.80r to you: %s", ix, why)
             return None
         return interaction
 
     async def _step(self, interaction: Interaction) -> None:
         settings = self._settings
-        texts = [message for message in self._node.tasks.messages(interaction.id) if message.kind == "text"]
+        messages = self._node.tasks.messages(interaction.id)
+        texts = [message for message in messages if message.kind == "text" and not _lacks_content(message)]
         ours = [message for message in texts if message.sender == "me"]
         # A provider answers before it accepts the end; a requester has nothing to add.
         over = interaction.awaits_my_acceptance and (
@@ -131,7 +150,7 @@ class Responder:
             # A reply that could not be stored is not paid for twice.
             heard, reply = self._unsent.get(interaction.id, (0, Reply("")))
             if heard != interaction.heard:
-                reply = await ask(self._backend, self._conversation(interaction, texts), self._settings)
+                reply = await self._ask_within_quota(interaction, texts)
                 self._unsent[interaction.id] = interaction.heard, reply
             if not (reply.text.replace(DONE_MARKER, "").strip() or reply.files or self._has_answer(ours)):
                 raise BackendError("the backend ended the task without answering")
@@ -143,6 +162,14 @@ class Responder:
             log.warning("auto-reply to %.80r failed: %s", interaction.id, cause)
             await self._send(interaction, Reply(self._settings.error_reply))
 
+    async def _ask_within_quota(self, interaction: Interaction, texts: list[Message]) -> Reply:
+        if self._node.admission.is_stranger(interaction):
+            if limit := self._quota.spend(interaction.peer, self._settings):
+                log.warning("auto-reply asks no model for %.80r: %s", interaction.id, limit)
+                return Reply(OVER_QUOTA)
+            await self._node.tables.durable()  # on a full disk, calls would otherwise go uncounted
+        return await ask(self._backend, self._conversation(interaction, texts), self._settings)
+
     async def _send(self, interaction: Interaction, reply: Reply) -> None:
         await self._node.conversations.reply(
             interaction.id,
@@ -153,6 +180,8 @@ class Responder:
         )
         for file in reply.files:
             file.unlink(missing_ok=True)
+            with suppress(OSError):  # the last file's folder goes with it
+                file.parent.rmdir()
 
     async def _end(self, interaction: Interaction, ours: list[Message]) -> None:
         if interaction.role == "outbound" or self._has_answer(ours):
@@ -163,9 +192,8 @@ class Responder:
             )
 
     def _has_answer(self, ours: list[Message]) -> bool:
-        return any(
-            message.body not in (self._settings.error_reply, self._settings.usage_hint) for message in ours
-        )
+        excuses = self._settings.error_reply, self._settings.usage_hint, OVER_QUOTA
+        return any(message.body not in excuses for message in ours)
 
     def _conversation(self, interaction: Interaction, texts: list[Message]) -> Conversation:
         # A follow-up that arrived during a call is logged before that call's reply, but must come last.

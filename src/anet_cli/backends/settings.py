@@ -54,14 +54,11 @@ class Access(BaseModel):
             raise ValueError("give --allow or --allow-anyone, not both")
         return self
 
-    def refusal(self, peer: str, repeated: bool, *, needs_allow_list: bool) -> str:
-        """Why a request is not served, or nothing."""
+    def admitted(self, *, needs_allow_list: bool) -> tuple[str, ...] | None:
+        """The only peers who may be served, or None for anyone."""
         if self.allow_anyone or not (self.allow or needs_allow_list):
-            return ""
-        if peer not in self.allow:
-            return "the peer is not on the allow-list"
-        # A request's signature does not cover its id, so whoever saw one can send it again.
-        return "the request's signature was seen before, so it may be a stranger's copy" if repeated else ""
+            return None
+        return self.allow
 
 
 class Settings(Access):
@@ -92,6 +89,8 @@ class Settings(Access):
     max_history: int = Field(20, gt=0)
     max_auto_replies: int = Field(30, gt=0)
     max_concurrent: int | None = Field(None, gt=0)
+    stranger_calls: int = Field(50, gt=0)
+    all_strangers_calls: int = Field(500, gt=0)
     outbound: bool = False
 
     @property

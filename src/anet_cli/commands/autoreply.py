@@ -76,6 +76,8 @@ def set_(
         int, _number("N", "Our messages in a task before we propose its end (30).")
     ] = 0,
     max_concurrent: Annotated[int, _number("N", "Backend calls at once (16; for exec 4).")] = 0,
+    stranger_calls: Annotated[int, _number("N", "Backend calls a day for one unknown peer (50).")] = 0,
+    all_strangers_calls: Annotated[int, _number("N", "The same for all of them together (500).")] = 0,
 ) -> None:
     """Turn auto-reply on. All earlier auto-reply settings are replaced."""
     try:
@@ -111,6 +113,8 @@ def set_(
         "max_history": max_history,
         "max_auto_replies": max_auto_replies,
         "max_concurrent": max_concurrent,
+        "stranger_calls": stranger_calls,
+        "all_strangers_calls": all_strangers_calls,
     }
     answer = call("autoreply_set", settings={key: value for key, value in settings.items() if value})
     show_warned(answer, lambda answer: ["Auto-reply is on.", *layout.fields(answer["auto_reply"])])
