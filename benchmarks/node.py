@@ -77,7 +77,7 @@ async def latency(network):
                 await asyncio.gather(alice("delegate", provider=bob.aid, goal="hello"), anext(changes))
 
             figure = await median_ms(deliver)
-        report("delegation reaches an idle peer, median", figure, "ms", at_most=20)
+        report("delegation reaches an idle peer, median", figure, "ms", at_most=10)
 
 
 async def throughput(network, interactions=3000, at_once=256):
@@ -127,6 +127,16 @@ async def threads(network):
                     lambda poll=refresh: node("thread", interaction_id=cid(b"1234"), refresh=poll)
                 )
                 report(f"one thread among {count:,}, {what}", figure, "ms", at_most=5, floor=floor)
+            searches = {
+                "a rare word": {"query": "task 1234"},
+                "no match": {"query": "nothing like this"},
+                "a peer without tasks": {"peer": cid(b"nobody")},
+                "whose turn it is": {"status": "my_turn"},
+                "a full page": {"query": "task", "status": "done"},
+            }
+            for what, filters in searches.items():
+                figure = await median_ms(lambda wanted=filters: node("threads", **wanted), times=20)
+                report(f"search among {count:,}, {what}", figure, "ms", at_most=50)
 
 
 async def memory(network):

@@ -113,7 +113,12 @@ async def test_an_idle_node_does_not_spin(hub, join, like_go, monkeypatch):
         await until(lambda: "/relay/poll" in proxy.paths)
         for _ in range(20):
             await other.refresh()
-        assert proxy.paths == [f"/agents/{node.aid}/kel", "/register", "/relay/poll"]
+        assert proxy.paths == [
+            f"/agents/{node.aid}/kel",
+            f"/agents/{node.aid}/card",
+            "/register",
+            "/relay/poll",
+        ]
         await node.hub_leave()
 
 

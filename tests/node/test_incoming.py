@@ -9,6 +9,7 @@ from anet_cli.common.clock import now_ms
 from anet_cli.hub.wire import MAX_KEL_BYTES, payloads
 from anet_cli.hub.wire.payloads import Attachment, ChatMsg, PayloadError, ResultResp
 from anet_cli.node.errors import NodeError
+from anet_cli.node.relay import incoming
 from anet_cli.node.relay.incoming import DECLINED, NeedsHistory
 from anet_cli.node.state import keys
 from anet_cli.node.state.machine import End, Say
@@ -331,3 +332,49 @@ async def test_any_payload_is_taken_or_dropped(node, go, asked, which, changes):
     except PayloadError as fault:
         assert str(fault)
     assert node.store.listing(Listing.FINISHED) == []
+
+
+async def test_an_allow_list_admits_only_sealed_mail_unless_the_owner_opts_in(pair, go):
+    alice, bob, ix = pair
+    unsealed, replayed = (receive(bob, go.delegation(name)) for name in ("unsealed", "replayed"))
+    tasks, listed = (bob.tasks.require(ix), unsealed, replayed), [alice.aid, go.aid]
+    bob.admission.allow_lists["test"] = listed
+
+    def admitted(allow):
+        return [not bob.admission.refusal(task, allow) for task in tasks]
+
+    assert (admitted(None), admitted(listed), admitted([])) == (
+        [True, True, False],
+        [True, False, False],
+        [False, False, False],
+    )
+    assert [bob.admission.is_stranger(task) for task in tasks[:2]] == [False, True]
+    bob.peers.save(bob.peers.get(go.aid)._replace(allow_unsigned=True))
+    assert admitted(listed) == [True, True, False] and not bob.admission.is_stranger(unsealed)
+
+
+async def test_only_so_many_declined_tasks_are_remembered(node, monkeypatch):
+    monkeypatch.setattr(incoming, "_TURNED_AWAY_KEPT", 3)
+    node.settings.change(accept_delegations=False)
+    for number in range(9):
+        receive(node, GoPeer().delegation(f"ix{number}"))
+    assert [task.id for task in node.store.listing(Listing.INBOX)] == ["ix6", "ix7", "ix8"]
+    for table, rows in ("peers", 0), ("request_signatures", 0), ("messages", 6), ("outbox", 6), ("search", 3):
+        assert node.store.db.execute(f"SELECT count(*) FROM {table}").fetchone() == (rows,)
+
+
+async def test_a_replayed_request_for_a_result_is_answered_only_a_few_times(node, go):
+    receive(node, go.delegation("ix"))
+    receive(node, go.chat("ix", kind="end_request"))
+    act(node, "ix", End())
+    receiver = incoming.Receiver(node)
+    with pytest.raises(PayloadError, match="several times"):
+        for _ in range(6):
+            receiver.receive(go.delegation("ix"), incoming.Known(must_be_sealed=False))
+
+
+@pytest.mark.parametrize("kind", ["cancel", "end_withdraw", "resend", "refusal"])
+async def test_our_own_kinds_of_mail_need_a_seal(node, go, kind):
+    receive(node, go.delegation("ix"))
+    with pytest.raises(PayloadError, match="only under a seal"):
+        receive(node, go.chat("ix", kind=kind))

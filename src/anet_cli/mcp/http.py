@@ -1,8 +1,6 @@
 """Streamable HTTP on loopback, for holders of a token that opens nothing else."""
 
 import os
-import re
-import secrets
 import socket
 from pathlib import Path
 
@@ -12,22 +10,22 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
+from anet_cli.common.tokens import bears_token, new_token, read_token
 from anet_cli.node.errors import NodeError
 from anet_cli.node.home import write_private
 
 HOST = "127.0.0.1"
 
 
-def load_token(file: Path) -> bytes:
+def load_token(file: Path) -> str:
     if not file.exists():
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_private(file, f"{secrets.token_hex(24)}\n".encode())
-    token = file.read_text(encoding="utf-8-sig", errors="replace").strip()
-    if not re.fullmatch("[!-~]{16,}", token):
+        write_private(file, f"{new_token()}\n".encode())
+    if not (token := read_token(file)):
         raise NodeError(
             f"{file} must hold one word of 16 or more ASCII characters; delete it to get a new token"
         )
-    return token.encode()
+    return token
 
 
 def listen(port: int) -> socket.socket:
@@ -40,20 +38,17 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
-def serve(server: MCPServer, listener: socket.socket, token: bytes) -> None:
+def serve(server: MCPServer, listener: socket.socket, token: str) -> None:
     # Given a loopback host, the SDK refuses foreign Host and Origin headers.
     app = server.streamable_http_app(
         host=HOST, stateless_http=True, json_response=True, max_request_body_size=64 << 20
     )
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan":
-            scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not secrets.compare_digest(given.strip().encode(), token):
-                refusal = {
-                    "error": "send the header `Authorization: Bearer TOKEN`, with mcp_token.txt's token"
-                }
-                return await JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+        is_request = scope["type"] != "lifespan"
+        if is_request and not bears_token(Headers(scope=scope).get("authorization", ""), token):
+            refusal = {"error": "send the header `Authorization: Bearer TOKEN`, with mcp_token.txt's token"}
+            return await JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
         return await app(scope, receive, send)
 
     config = uvicorn.Config(guarded, log_level="warning", ws="none", timeout_graceful_shutdown=1)

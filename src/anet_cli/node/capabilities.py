@@ -99,8 +99,6 @@ class CapabilityCalls:
         await store.durable()
         if not (task := store.interaction(interaction_id)) or not task.serving:
             return  # the commit failed, so the call will be delivered again
-        if not task.is_open:
-            return  # its cancellation came in the same poll
         try:
             args = json.loads(read_request(store.evidence_part(task.id, "request")).args or "{}")
         except (ValueError, RecursionError):

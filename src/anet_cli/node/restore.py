@@ -2,10 +2,13 @@
 
 import asyncio
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from anet_cli.common.clock import now_ms
+from anet_cli.common.database import DatabaseError
+from anet_cli.common.foreign import open_foreign
 from anet_cli.hub.client import HubClient, HubError
 from anet_cli.hub.wire.card import claimed_seq
 from anet_cli.node.answers import Restored
@@ -34,18 +37,19 @@ def restore(directory: DataDir, backup: Path | None, ledger: Path | None, *, for
 
 
 async def _restore(directory: DataDir, backup: DataDir | None, ledger: Path | None, force: bool) -> Restored:
-    if backup and not (backup.exists and folder.has_store(backup)):
-        raise NodeError(f"{backup.path} is not a copy of a data directory: it needs identity.kel and node.db")
     if backup and backup.is_running():
         raise NodeError(f"a daemon is running on {backup.path}; stop it first")
     if backup and backup.path.resolve() == directory.path.resolve():
         backup = None
+    if backup:
+        _require_sound(backup)
     if not (backup or directory.exists):
         raise NodeError(f"there is no identity in {directory.path}; name the backup: `anet restore BACKUP`")
     async with folder.locked(directory):
-        if not (backup or force or folder.has_store(directory)):
+        is_store_usable = _is_store_usable(directory)
+        if not (backup or force or is_store_usable):
             raise NodeError(
-                f"{directory.store_file} is gone. Name a backup of the folder, or add --force to go on with "
+                f"{directory.store_file} is gone or damaged. Name a backup, or add --force to go on with "
                 "the same identity and ledger but without the tasks and receipts"
             )
         copies = [directory.ledger_file, *([backup.ledger_file] if backup else []), *_named_ledger(ledger)]
@@ -54,7 +58,12 @@ async def _restore(directory: DataDir, backup: DataDir | None, ledger: Path | No
             _require_own(longest, [backup, directory] if backup else [directory])
         if not directory.ledger_file.exists():
             directory.card_seq_file.unlink(missing_ok=True)  # it would vouch for a ledger that is gone
-        set_aside = _copy_in(backup, directory) if backup else None
+        if backup:
+            _keep_newer_identity(backup, directory)
+        set_aside = _set_store_aside(directory) if backup or not is_store_usable else None
+        for source in backup.path.iterdir() if backup else ():
+            if source.name not in _SPECIAL:
+                _copy_missing(source, directory.path / source.name)
         if longest and longest != directory.ledger_file:
             write_private(directory.ledger_file, longest.read_bytes())
         with closing(Store(directory.store_file)) as store:
@@ -131,18 +140,35 @@ def _close_finished(state: State, since: int) -> int:
     return closed
 
 
-def _copy_in(backup: DataDir, directory: DataDir) -> Path | None:
-    """Nothing is deleted: a store that was there is moved into a folder, which this returns."""
-    _keep_newer_identity(backup, directory)
-    set_aside = None
-    if present := [name for name in _STORE_FILES if (directory.path / name).exists()]:
-        set_aside = directory.path / f"before-restore-{now_ms()}"
-        set_aside.mkdir(mode=0o700)
-        for name in present:
-            (directory.path / name).rename(set_aside / name)
-    for source in backup.path.iterdir():
-        if source.name not in _SPECIAL:
-            _copy_missing(source, directory.path / source.name)
+def _require_sound(backup: DataDir) -> None:
+    """The backup is only read, so it may be on a read-only disk."""
+    if not (backup.exists and backup.store_file.exists()):
+        raise NodeError(f"{backup.path} is not a copy of a data directory: it needs identity.kel and node.db")
+    try:
+        with open_foreign(backup.store_file) as db:
+            db.execute("SELECT 1 FROM interactions")
+            [verdict] = db.execute("PRAGMA quick_check(1)").fetchone()
+    except (DatabaseError, sqlite3.Error) as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise NodeError(f"{backup.store_file} is not usable ({verdict}); nothing was changed")
+
+
+def _is_store_usable(directory: DataDir) -> bool:
+    try:
+        return folder.has_store(directory)
+    except NodeError:
+        return False
+
+
+def _set_store_aside(directory: DataDir) -> Path | None:
+    """Move the store, if there is any, into a new folder, which this returns."""
+    if not (present := [name for name in _STORE_FILES if (directory.path / name).exists()]):
+        return None
+    set_aside = directory.path / f"before-restore-{now_ms()}"
+    set_aside.mkdir(mode=0o700)
+    for name in present:
+        (directory.path / name).rename(set_aside / name)
     return set_aside
 
 

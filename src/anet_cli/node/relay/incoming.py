@@ -85,16 +85,9 @@ class Receiver:
             assert peer.history
             seal.verify(payload, peer.history, to=self._state.aid, interaction_id=interaction_id)
             return peer._replace(signs=True)
-        is_receipt = isinstance(payload, ResultResp) and payload.status == "done"  # it has its own signature
-        if is_receipt or peer.allow_unsigned:
-            return peer
-        if not peer.signs and known.must_be_sealed is None:
-            raise NeedsCard(peer)
-        if peer.signs or known.must_be_sealed:
-            raise PayloadError(
-                f"it is unsigned, but {peer.aid} signs its messages; "
-                "if it has gone back to Go, admit it with `anet peer allow-unsigned`"
-            )
+        is_receipt = isinstance(payload, ResultResp) and payload.status == "done"
+        if not is_receipt:  # which has its own signature
+            _require_no_seal_due(peer, known)
         return peer
 
     # A new task
@@ -184,7 +177,7 @@ class Receiver:
         peer = self._authenticated(before, payload, seal, task.id, known)
         if peer != before:
             self._state.peers.save(peer)
-            task = self._state.admission.charge(task, len(peer.kel) - len(before.kel))
+            task = self._charged(task, len(peer.kel) - len(before.kel))
             self._tasks.save(task)
 
         if isinstance(payload, ResultResp):
@@ -231,9 +224,7 @@ class Receiver:
             refused = ""
         elif refused := _excess(body, files) or self._lack_of_room(task, size, known):
             body, files, size = "", (), _ROW_BYTES
-        if why := self._state.admission.lack_of_room(task, size, overdraw=True):
-            raise PayloadError(why)
-        task = self._state.admission.charge(task, size)
+        task = self._charged(task, size)
         heard = machine.Heard(
             cast(MessageKind, chat.kind), body, self._kept(files), message_id, signed, refused
         )
@@ -259,7 +250,7 @@ class Receiver:
         receipt = self._tasks.under_current_key(task, self._store.evidence(task.id)).receipt
         verify_review(review, receipt, [self._state.keys.identity.history, reviewer])
         self._store.add_evidence(task.id, review=review, reviewer_kel=reviewer.wire)
-        task = self._state.admission.charge(task._replace(reviewed=True), len(review) + len(reviewer.wire))
+        task = self._charged(task._replace(reviewed=True), len(review) + len(reviewer.wire))
         self._tasks.save(task)
         return task
 
@@ -283,6 +274,8 @@ class Receiver:
             with self._store.transaction():
                 return self._accept_receipt(task, peer, result, known)
         except (PayloadError, VerificationError) as fault:
+            if not signed:
+                _require_no_seal_due(peer, known)  # else a forger could put up this warning
             task = task._replace(warnings=f"a result was refused: {str(fault)!r:.400}")
             self._tasks.save(task)
             return task
@@ -324,6 +317,12 @@ class Receiver:
     def _lack_of_room(self, task: Interaction, size: int, known: Known) -> str:
         return self._state.admission.lack_of_room(task, size) if known.has_room else NO_ROOM
 
+    def _charged(self, task: Interaction, size: int) -> Interaction:
+        """For mail that may go a little past a quota. Beyond that it is dropped without a trace."""
+        if why := self._state.admission.lack_of_room(task, size, overdraw=True):
+            raise PayloadError(why)
+        return self._state.admission.charge(task, size)
+
     def _count_repeat(self, task: Interaction) -> None:
         if monotonic() - self._repeats_since > _REPEAT_WINDOW_SECONDS:
             self._repeats, self._repeats_since = Counter(), monotonic()
@@ -336,9 +335,20 @@ class Receiver:
         return tuple(Attachment(file.name, file.mime, file.size, file.cid) for file in files)
 
 
+def _require_no_seal_due(peer: Peer, known: Known) -> None:
+    if peer.allow_unsigned:
+        return
+    if not peer.signs and known.must_be_sealed is None:
+        raise NeedsCard(peer)
+    if peer.signs or known.must_be_sealed:
+        raise PayloadError(
+            f"it is unsigned, but {peer.aid} signs its messages; "
+            "if it has gone back to Go, admit it with `anet peer allow-unsigned`"
+        )
+
+
 def _size(text: str, files: tuple[payloads.Attachment, ...], *, copies: int) -> int:
     """About how much of the disk a message takes, if its text and its files' names are stored so often."""
-    # As JSON, which is how transcripts and lists of files are stored, a character may take six bytes.
     labels = len(json.dumps([(file.name, file.mime) for file in files]))
     contents = sum(file.size + _ROW_BYTES for file in files)
     return _ROW_BYTES + contents + copies * (len(text.encode()) + labels)

@@ -63,6 +63,7 @@ class Link:
         self._loops = [self._background.spawn(loop) for loop in loops]
         for loop in self._loops:
             loop.add_done_callback(self._ended)
+        self._loops.append(self._background.spawn(self.supply_histories()))
 
     def disconnect(self) -> HubClient | None:
         """Stop both loops, and hand back their client."""

@@ -9,7 +9,7 @@ import asyncio
 import logging
 
 from anet_cli.hub.client import HubClient, HubRefused
-from anet_cli.hub.wire.card import claimed_seq, verify_card
+from anet_cli.hub.wire.card import claimed_seq, sealing_since
 from anet_cli.node.config import Config
 from anet_cli.node.errors import Outdated
 from anet_cli.node.home import write_private
@@ -50,14 +50,12 @@ class Registration:
         """Raises Outdated. The caller holds `lock`."""
         store = self._state.store
         await self.history_at(hub)
-        if offered := self.last_offered():
-            card = await hub.card(self._state.aid)
-            held = claimed_seq(card)
-            if held > offered and self._is_ours(card):
-                self._note_later_run(held)
-            elif held < (store.fact("registered_seq") or offered):
-                store.set_fact("resend_due", 1)
-                self.is_current = False
+        card, offered = await hub.card(self._state.aid), self.last_offered()
+        if self._shows_later_run(card, offered):
+            self._note_later_run(claimed_seq(card))
+        elif claimed_seq(card) < (store.fact("registered_seq") or offered):
+            store.set_fact("resend_due", 1)
+            self.is_current = False
         self.is_compared = True
 
     async def history_at(self, hub: HubClient) -> KeyHistory | None:
@@ -108,12 +106,15 @@ class Registration:
             )
         self.is_current, self.refusal = True, ""
 
-    def _is_ours(self, card: bytes) -> bool:
-        try:
-            verify_card(card, self._state.keys.identity.history, now=self._state.clock.now())
-        except ValueError:
+    def _shows_later_run(self, card: bytes, offered: int) -> bool:
+        if claimed_seq(card) <= offered:
             return False
-        return True
+        try:
+            since = sealing_since(card, self._state.keys.identity.history, now=self._state.clock.now())
+        except ValueError:
+            return False  # only our own signature is proof
+        # A folder that has never registered may be Go's, which keeps no number and promises no seals.
+        return offered > 0 or since is not None
 
     def _note_later_run(self, card_seq: int) -> None:
         store = self._state.store

@@ -120,7 +120,7 @@ class _Importer:
                 task["role"] == "inbound" and sender == "them" and receipt_at is not None and at > receipt_at
             )
             files, message_id = (
-                self._attachments(task["id"], row["seq"]),
+                self._attachments(task["id"], row["seq"], number == 1),
                 row["msg_id"] or f"{IMPORTED_ID}{number}",
             )
             messages.append(
@@ -133,10 +133,11 @@ class _Importer:
             )
         return messages
 
-    def _attachments(self, interaction_id: str, message_seq: int) -> tuple[Attachment, ...]:
+    def _attachments(self, interaction_id: str, message_seq: int, is_goal: bool) -> tuple[Attachment, ...]:
         attachments = []
-        query = "SELECT * FROM attachment WHERE interaction_id = ? AND msg_seq = ? ORDER BY seq"
-        for row in self._go.execute(query, (interaction_id, message_seq)):
+        query = "SELECT * FROM attachment WHERE interaction_id = ? AND msg_seq IN (?, ?) ORDER BY seq"
+        # A file that names no message goes with the goal.
+        for row in self._go.execute(query, (interaction_id, message_seq, 0 if is_goal else message_seq)):
             data = row["data"] or b""
             if cid(data, raw=True) != row["cid"]:
                 raise ValueError(f"the attachment {row['name']!r} of {interaction_id!r} is damaged")

@@ -280,6 +280,8 @@ def _hear(state: Interaction, heard: Heard) -> Step:
     match heard.kind:
         case "text":
             return state._replace(heard=message.number), effects
+        case "cancel" if state.serving:
+            return state, effects  # too late: the call may have had its effect, and gets its receipt
         case "cancel":
             return state._replace(status="failed", outcome="cancelled", reason=heard.body), effects
         case "end_withdraw":
