@@ -14,7 +14,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-EXTRAS = {"anet-verify": "", "anet-hub": "[node]", "anet": "[all]"}
+EXTRAS = {"anet-verify": "", "anet-audit": "", "anet-hub": "[node]", "anet": "[all]"}
 
 
 def prepare(folder, extra):

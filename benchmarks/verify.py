@@ -22,14 +22,14 @@ from pathlib import Path
 
 import cbor2
 import psutil
+from anet_evidence._cid import is_cid_of
+from anet_evidence._request import plain_request
 from nacl.bindings import crypto_sign, crypto_sign_keypair, crypto_sign_open
 from workload import write_lines
 
 import anet_cli
 import anet_evidence
 from anet_evidence import cid, verify_kel
-from anet_evidence._cid import is_cid_of
-from anet_evidence._request import plain_request
 from anet_evidence.signing import sign_ledger_record, sign_receipt
 from anet_evidence.testing import NOW, make_identity
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -10,9 +11,9 @@ import pytest
 
 import anet_evidence
 from anet_cli.verify.arguments import _parser
-from tests.support import ROOT, VECTORS, run
+from tests.support import ROOT, VECTORS, program, run
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TUTORIAL = VECTORS / "tutorial"
 
 
@@ -20,6 +21,13 @@ def blocks(page, language):
     return re.findall(
         rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE
     )
+
+
+def commands(page):
+    """Each command of the page, with what it prints."""
+    examples = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE)
+    assert examples
+    return examples
 
 
 def run_python(code, folder, tmp_path):
@@ -43,10 +51,29 @@ def test_the_audit_examples(tmp_path):
 
 @pytest.mark.parametrize("page", ["docs/verify.md", "docs/audit.md"])
 def test_command_examples(page):
-    examples = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE)
-    assert examples
-    for command, output in examples:
+    for command, output in commands(page):
         assert run(*shlex.split(command), cwd=TUTORIAL).stdout == output
+
+
+@pytest.mark.parametrize("guide", ["verify-a-receipt", "gate-a-release", "audit-a-quarter"])
+def test_a_guide_can_be_followed(guide, tmp_path):
+    page, folder = f"docs/guides/{guide}.md", tmp_path / "desk"
+    if set_up := blocks(page, "python"):
+        folder.mkdir()
+        run_python(*set_up, folder, tmp_path)
+    else:
+        shutil.copytree(TUTORIAL, folder)
+    environment = {**os.environ, "PATH": os.path.dirname(program("anet-verify")) + os.pathsep + os.defpath}
+    for command, shown in commands(page):
+        ended = subprocess.run(
+            ["bash", "-c", command], cwd=folder, env=environment, capture_output=True, text=True
+        )
+        lines = (
+            "(?:.*\n)*" if line == "…" else re.escape(line).replace("…", ".*") + "\n"
+            for line in shown.splitlines()
+        )
+        assert re.fullmatch("".join(lines), ended.stdout), ended
+        assert ended.returncode == ("✗" in shown), ended
 
 
 def test_the_readmes_first_command_sets_itself_up(tmp_path):

@@ -14,7 +14,6 @@ import cbor2
 
 import anet_evidence as anet
 from anet_evidence import cbor
-from anet_evidence._inspect import signer_of
 from anet_evidence.signing import Identity, sign_request
 from anet_evidence.testing import NOW
 
@@ -35,7 +34,7 @@ HELD = anet.Policy(at=NOW)
 OPENING = anet.Policy(at=NOW, interaction=NEW.interaction_id)
 REVIEW = anet.verify_review(reviews.NEW.review, reviews.NEW.receipt, KEYRING)
 RECORDS = ledgers.chain([OLD.provider] * 2, payload={"a": [1.5, None, {24: b"", -1: True}]})
-[EPOCH] = ledgers.chain([HUB], "anet.supply.epoch", ledgers.EPOCH, supply=True)
+[EPOCH] = ledgers.chain([HUB], "anet.supply.epoch", ledgers.EPOCH | {"from_day": 1, "to_day": 7}, supply=True)
 EXPORT = {name: text.encode() for name, text in ledgers.export_files(OLD.provider, RECORDS).items()}
 REQUEST_ENVELOPE = sign_request(OLD.requester, NEW.request)
 ROTATED = routinely(OLD.provider)
@@ -162,7 +161,7 @@ CBOR_TARGETS = {
     ),
     "identity file": Target(Identity.from_bytes, ROTATED.to_bytes()),
     "inspect object": Target(anet.inspect, NEW.receipt),
-    "signer": Target(signer_of, witnesses.NOTICE),
+    "signer": Target(lambda data: anet.signers_of(anet.Record(data)), witnesses.NOTICE),
     "inspect kel": Target(anet.inspect, ROTATED.kel),
     "exact cbor": Target(exact_cbor, RECORDS[0].wire),
     "lenient cbor": Target(lenient_cbor, RECORDS[0].wire),

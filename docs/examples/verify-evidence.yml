@@ -14,9 +14,11 @@ jobs:
       - uses: ./tools/anet-evidence
         with:
           paths: evidence
+          trust: trust
+          artifact: dist/app.tgz
           options: |
-            --require-content
-            --provider=${{ vars.PROVIDER_AID }}
+            # The file must answer the request that is in the repository.
+            --goal @request.txt
           junit: evidence.xml
           html: evidence.html
       - uses: actions/upload-artifact@v4

@@ -1,3 +1,5 @@
 """The commands, node and hub built on anet_evidence. Not a public Python API."""
 
-__version__ = "0.1.0"
+from anet_evidence import __version__
+
+__all__ = ["__version__"]

@@ -4,69 +4,65 @@ Bytes go in and frozen values come out. Every `verify_*` call returns what it pr
 VerificationError; `read_*` and `inspect` only decode. Times are Unix milliseconds.
 """
 
-from typing import TYPE_CHECKING
+__version__ = "0.1.0"
 
-from ._cid import cid, parse_cid
-from ._errors import Reason, Status, VerificationError
-from ._kel import KeyHistory, KeyState, verify_kel
-from ._keyring import Keyring
-from ._policy import Policy
-from ._receipt import Receipt, VerifiedReceipt, read_receipt, verify_receipt
-from ._signature import Envelope, verify_signature
-from ._time import format_time
+# Each module's public names. They load on first use, so that checking one receipt starts quickly.
+_PUBLIC = {
+    "_verdict": "Check Reason Status VerificationError",
+    "_policy": "Policy",
+    "_encoding.cid": "cid parse_cid",
+    "_encoding.time": "format_time",
+    "_encoding.content": "measure",
+    "_encoding.wrapping": "is_identity_file",
+    "_keys.kel": "KeyHistory KeyState verify_kel",
+    "_keys.keyring": "Keyring",
+    "_keys.signature": "Envelope verify_signature",
+    "_receipts.receipt": "Receipt read_receipt",
+    "_receipts.record": "Record read_record",
+    "_receipts.verify": "verify_record",
+    "_receipts.proof": "Established VerifiedReceipt",
+    "_receipts.calls": "VerifiedReview verify_receipt verify_review verify_review_attestation",
+    "_receipts.review": "Review VerifiedReviewAttestation read_review",
+    "_receipts.request": "Request read_request verify_request",
+    "_receipts.result": "Attachment Message Transcript read_transcript",
+    "_others.witness": "VerifiedHeadAttestation VerifiedNotice verify_head_attestation verify_notice",
+    "_others.ledger": "VerifiedLedger verify_ledger",
+    "_others.ledger_record": "LedgerRecord read_ledger_record",
+    "_others.export": "verify_export",
+    "_others.openfang": "VerifiedOpenFangLog verify_openfang_log",
+    "_others.settlement": "Payment VerifiedSettlement read_settlement verify_settlement",
+    "_others.card": "VerifiedCard verify_card",
+    "_others.balance": "VerifiedBalance verify_balance_proof",
+    "_others.listing": "VerifiedListing verify_listing",
+    "_others.statement": "VerifiedStatement verify_statement",
+    "_across.finding": "Finding Kind",
+    "_across.summary": "Summary",
+    "_across.receipts": "receipt_finding",
+    "_across.attachments": "File verify_attachments",
+    "_across.delivery": "check_artifacts check_files",
+    "_across.invoices": "Invoice check_invoices",
+    "_across.questions": "Questions",
+    "_across.statements": "check_subjects",
+    "_forms.inspection": "Unverified inspect",
+    "_forms.task": "read_task",
+    "_forms.objects": "find_receipt read_histories",
+    "_forms.sheet": "read_invoices",
+    "_forms.signers": "signers_of",
+    "_bulk.run": "audit",
+    "_bulk.outcome": "Audit",
+    "_bulk.folders": "DiskFile ExportFiles LeftOut list_files read_files read_folder",
+    "_bulk.trust": "Trust read_trust",
+}
+_MODULES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
+__all__ = sorted(_MODULES)
 
-if TYPE_CHECKING:
-    from ._audit.finding import Finding, Summary
-    from ._audit.others import ExportFiles
-    from ._audit.rows import receipt_finding
-    from ._audit.run import Audit, audit
-    from ._export import verify_export
-    from ._inspect import Unverified, inspect
-    from ._ledger import LedgerRecord, VerifiedLedger, read_ledger_record, verify_ledger
-    from ._openfang import VerifiedOpenFangLog, verify_openfang_log
-    from ._request import Request, read_request, verify_request
-    from ._review import Review, VerifiedReview, read_review, verify_review
-    from ._transcript import Attachment, Message, Transcript, read_transcript, verify_attachments
-    from ._witness import (
-        VerifiedHeadAttestation,
-        VerifiedNotice,
-        VerifiedReviewAttestation,
-        verify_head_attestation,
-        verify_notice,
-        verify_review_attestation,
-    )
-else:
-    # The names above load on first use, so that checking one receipt starts quickly.
-    _ON_DEMAND = (
-        *("_request", "_review", "_transcript", "_witness", "_ledger", "_export", "_openfang", "_inspect"),
-        *("_audit.finding", "_audit.rows", "_audit.others", "_audit.run"),
-    )
 
-    def __getattr__(name: str) -> object:
-        from importlib import import_module
-
-        for module in _ON_DEMAND if name in __all__ else ():
-            if name in vars(loaded := import_module(f".{module}", __name__)):
-                return globals().setdefault(name, getattr(loaded, name))
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = __import__(f"{__name__}.{_MODULES[name]}", fromlist=[name])
+    return globals().setdefault(name, getattr(module, name))
 
-    def __dir__() -> list[str]:
-        return __all__
 
-
-# fmt: off
-__all__ = [  # noqa: RUF022
-    "Keyring", "Policy", "Reason", "Status", "VerificationError", "cid", "format_time", "parse_cid",
-    "verify_kel", "KeyHistory", "KeyState", "verify_signature", "Envelope",
-    "verify_receipt", "VerifiedReceipt", "read_receipt", "Receipt",
-    "verify_review", "VerifiedReview", "read_review", "Review",
-    "verify_request", "read_request", "Request",
-    "verify_attachments", "read_transcript", "Transcript", "Message", "Attachment",
-    "verify_notice", "VerifiedNotice", "verify_review_attestation", "VerifiedReviewAttestation",
-    "verify_head_attestation", "VerifiedHeadAttestation",
-    "verify_ledger", "verify_export", "VerifiedLedger", "read_ledger_record", "LedgerRecord",
-    "verify_openfang_log", "VerifiedOpenFangLog",
-    "audit", "Audit", "ExportFiles", "Finding", "Summary", "receipt_finding",
-    "inspect", "Unverified",
-]
-# fmt: on
+def __dir__() -> list[str]:
+    return __all__

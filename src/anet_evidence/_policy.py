@@ -1,12 +1,12 @@
 """What the caller expects of evidence, beyond its being valid."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Literal, NoReturn, Self, TypeAlias
+from typing import Any, Literal, NoReturn, Self, TypeAlias
 
-from ._cid import DID_PREFIX
-from ._errors import Reason, VerificationError
-from ._time import EARLIEST, LATEST, to_milliseconds
+from ._encoding.cid import DID_PREFIX
+from ._encoding.time import is_time, to_milliseconds
+from ._verdict import Reason, VerificationError
 
 At: TypeAlias = int | Literal["claimed"] | None
 
@@ -14,9 +14,11 @@ At: TypeAlias = int | Literal["claimed"] | None
 class Policy:
     """Expectations. None expects nothing, and an empty collection matches nobody.
 
-    `witnesses` are the hubs or peers expected to have signed notices and attestations. `at` is a time
-    (zoned, or Unix ms) at which you know that the evidence existed, or "claimed" to take each
-    object's own date on trust. `require_content` makes missing result bytes an error.
+    `witnesses` are the hubs or peers whose notices, attestations and settlements count, and `auditors`
+    those whose statements do. `at` is a time (zoned, or Unix ms) at which you know that the evidence
+    existed, or "claimed" to take each object's own date on trust. `require_content` makes a missing
+    result or an unproved goal an error. `names` gives AIDs names, for reports and invoice rows.
+    An audit demands evidence to test each expectation on, except the roles in `allow_lists`.
     """
 
     # Written by hand because importing dataclasses would add a fifth to anet-verify's run time.
@@ -24,8 +26,11 @@ class Policy:
     requesters: frozenset[str] | None
     interaction: str | None
     witnesses: frozenset[str] | None
+    auditors: frozenset[str] | None
     at: At
     require_content: bool
+    names: Mapping[str, str]
+    allow_lists: frozenset[str]
 
     def __init__(
         self,
@@ -34,26 +39,35 @@ class Policy:
         requesters: Iterable[str] | None = None,
         interaction: str | None = None,
         witnesses: Iterable[str] | None = None,
+        auditors: Iterable[str] | None = None,
         at: datetime | At = None,
         require_content: bool = False,
+        names: Mapping[str, str] | None = None,
+        allow_lists: Iterable[str] = (),
     ) -> None:
         if isinstance(at, datetime):
             at = to_milliseconds(at)
-        if at not in (None, "claimed") and not (type(at) is int and EARLIEST <= at <= LATEST):
+        if at not in (None, "claimed") and not is_time(at):
             raise ValueError(f'at must be a zoned datetime, Unix milliseconds or "claimed", not {at!r}')
         vars(self).update(
             providers=_aids(providers),
             requesters=_aids(requesters),
             interaction=interaction,
             witnesses=_aids(witnesses),
+            auditors=_aids(auditors),
             at=at,
             require_content=require_content,
+            names=dict(names or {}),
+            allow_lists=frozenset(allow_lists),
         )
 
     @classmethod
     def any_provider(cls) -> Self:
         """Accept whoever signed. Anyone can make an identity, so read the provider from the verdict."""
         return cls()
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**vars(self) | changes)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a Policy is frozen")
@@ -62,10 +76,11 @@ class Policy:
         return isinstance(other, Policy) and vars(self) == vars(other)
 
     def __hash__(self) -> int:
-        return hash(tuple(vars(self).values()))
+        return hash((self.providers, self.requesters, self.interaction, self.witnesses, self.at))
 
     def __repr__(self) -> str:
-        given = (f"{name}={value!r}" for name, value in vars(self).items() if value not in (None, False))
+        usual = vars(NO_EXPECTATIONS)
+        given = (f"{name}={value!r}" for name, value in vars(self).items() if value != usual[name])
         return f"Policy({', '.join(given)})"
 
 
@@ -80,8 +95,9 @@ NO_EXPECTATIONS = Policy()
 
 def expect(role: str, aid: str, expected: frozenset[str] | None) -> bool:
     """Whether there was an expectation; raises if there was one and `aid` does not meet it."""
-    if expected is not None and aid.removeprefix(DID_PREFIX) not in expected:
-        raise VerificationError(
-            Reason.POLICY_MISMATCH, f"the {role} is {aid}, which is not expected", signed=aid
-        )
-    return expected is not None
+    if expected is None:
+        return False
+    if aid.removeprefix(DID_PREFIX) not in expected:
+        detail = f"the {role} is {aid}, which is not expected"
+        raise VerificationError(Reason.POLICY_MISMATCH, detail, signed=aid)
+    return True

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import cbor2
 
 from . import limits
-from ._errors import Reason, VerificationError, malformed
+from ._verdict import Reason, VerificationError, malformed
 
 __all__ = ["decode", "encode"]
 

@@ -1,24 +1,41 @@
 """Make evidence of either generation; the signer's identity decides which. Times are Unix ms."""
 
+from base64 import b64encode
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 from nacl.signing import SigningKey
 
 from . import cbor
-from ._cid import DID_PREFIX, cid
-from ._commitments import interaction_commitment
-from ._identity import Identity, public_key
-from ._kel import KeyHistory
-from ._ledger import GENESIS, VERSION, LedgerRecord, read_ledger_record
-from ._receipt import RECEIPT_TAG, RECEIPTS, read_receipt
-from ._request import read_request, write_request
-from ._review import ANONYMOUS_WRAPPER, REVIEW_TAG, REVIEWS, read_review
-from ._signature import Envelope
-from ._time import DAY
-from ._transcript import write_transcript
-from ._witness import HEAD_ATTESTATION, NOTICE, NOTICE_TAG, REVIEW_ATTESTATION, REVIEW_ATTESTATION_TAG
-from ._wrapping import Wire
+from ._encoding.cid import DID_PREFIX, cid
+from ._encoding.json_writer import canonical_json, go_json
+from ._encoding.time import DAY, format_time
+from ._encoding.wrapping import Wire, to_base64url
+from ._keys.identity import Identity, public_history, public_key
+from ._keys.kel import KeyHistory
+from ._keys.signature import Envelope
+from ._others import statement
+from ._others.card import CARD_EXTENSION, signing_input
+from ._others.ledger_record import GENESIS, VERSION, LedgerRecord, read_ledger_record
+from ._others.settlement import SETTLEMENT
+from ._others.witness import HEAD_ATTESTATION, NOTICE, NOTICE_TAG
+from ._receipts.commitments import interaction_commitment
+from ._receipts.receipt import RECEIPT_TAG, RECEIPTS, read_receipt
+from ._receipts.request import read_request, write_request
+from ._receipts.result import Message
+from ._receipts.review import (
+    ANONYMOUS_WRAPPER,
+    REVIEW_ATTESTATION,
+    REVIEW_ATTESTATION_TAG,
+    REVIEW_TAG,
+    REVIEWS,
+    read_review,
+)
 
 __all__ = [
     "Identity",
+    "public_history",
+    "sign_card",
     "sign_head_attestation",
     "sign_ledger_record",
     "sign_notice",
@@ -26,9 +43,23 @@ __all__ = [
     "sign_request",
     "sign_review",
     "sign_review_attestation",
+    "sign_settlement",
+    "sign_statement",
     "write_request",
     "write_transcript",
 ]
+
+
+def write_transcript(messages: Iterable[Message], *, nonce: str | None = None) -> bytes:
+    """The bytes that a provider signs: anet 0.1's bare list or, with a nonce, the later form."""
+    entries = []
+    for sender, body, files in messages:
+        entry: dict[str, object] = {"from": sender, "body": body}
+        if files:
+            entry["attachments"] = [file._asdict() for file in files]
+        if body or files:
+            entries.append(entry)
+    return go_json(entries if nonce is None else {"v": 2, "nonce": nonce, "messages": entries})
 
 
 def sign_request(requester: Identity, taskdoc: bytes) -> Envelope:
@@ -121,6 +152,45 @@ def sign_notice(hub: Identity, agent: KeyHistory, *, at: int) -> bytes:
 def sign_head_attestation(witness: Identity, head: LedgerRecord, *, at: int) -> bytes:
     body = HEAD_ATTESTATION.write(chain_did=head.chain_did, seq=head.seq, head_id=head.id, observed_at=at)
     return _wrap(witness, body, as_bytes=False)
+
+
+def sign_settlement(hub: Identity, *, auth_id: str, payer: str, payee: str, amount: int, at: int) -> bytes:
+    body = SETTLEMENT.write(
+        auth_id=auth_id, payer=payer, payee=payee, amount=amount, network=f"hub:{hub.aid}", settled_at=at
+    )
+    return _wrap(hub, body, as_bytes=False)
+
+
+def sign_card(agent: Identity, card: Mapping[str, Any], *, at: int, seq: int = 1) -> dict[str, Any]:
+    """An A2A AgentCard with anet's extension and a signature added."""
+    params = {"aid": agent.aid, "seq": str(seq), "issuedAt": str(at), "notBefore": str(at)}
+    capabilities = card.get("capabilities", {})
+    extensions = [*capabilities.get("extensions", ()), {"uri": CARD_EXTENSION, "params": params}]
+    whole = {**card, "capabilities": {**capabilities, "extensions": extensions}}
+    header = {"alg": "EdDSA", "kid": Envelope(agent.aid, agent.history.tip.seq, b"").key_id, "typ": "JOSE"}
+    protected = to_base64url(canonical_json(header))
+    signature = to_base64url(agent.sign(signing_input(whole, protected)).sig)
+    return {**whole, "signatures": [{"protected": protected, "signature": signature}]}
+
+
+def sign_statement(auditor: Identity, files: Mapping[str, str], *, at: int) -> dict[str, Any]:
+    """A DSSE envelope, ready for `json.dump`. `files` gives each name its SHA-256, in hex."""
+    # Rounded up to the second: the files were held by then, and perhaps not a moment earlier.
+    held_at = format_time(at + -at % 1000)
+    payload = canonical_json(
+        {
+            "_type": statement.STATEMENT_TYPE,
+            "subject": [{"name": name, "digest": {"sha256": digest}} for name, digest in files.items()],
+            "predicateType": statement.PREDICATE_TYPE,
+            "predicate": {"auditor": auditor.aid, "heldAt": held_at},
+        }
+    )
+    envelope = auditor.sign(statement.signed_bytes(payload))
+    return {
+        "payloadType": statement.PAYLOAD_TYPE,
+        "payload": b64encode(payload).decode(),
+        "signatures": [{"keyid": envelope.key_id, "sig": b64encode(envelope.sig).decode()}],
+    }
 
 
 def sign_ledger_record(

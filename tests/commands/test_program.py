@@ -115,7 +115,7 @@ def test_talking_to_the_daemon_needs_nothing_heavy(pair, tmp_path):
         ["wait", ix, "--timeout=9"],
     ):
         # Typer needs Pydantic only for a command that takes values.
-        heavy = "aiohttp asyncio rich anet_evidence" + (" pydantic" if arguments == ["status"] else "")
+        heavy = "aiohttp asyncio rich cbor2 nacl" + (" pydantic" if arguments == ["status"] else "")
         result = without(heavy, *arguments, "--id", "alice", env=pair.network.env)
         assert (result.returncode, result.stderr) == (0, "")
 

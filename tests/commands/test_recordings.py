@@ -50,7 +50,8 @@ def test_recorded_runs(flow, interop, network, anet, tmp_path):
         if argv == ["inbox", "--pending"] and flow == "conversation":
             # Go hides a task that is ending, just when it needs an answer.
             expected = steps[steps.index(step) + 1]["stdout"]
-        assert (steady(result.stdout), result.stderr) == (steady(expected), step["stderr"]), argv
+        errors = re.sub("(?m)^note: (any provider|not checked).*\n", "", result.stderr)
+        assert (steady(result.stdout), errors) == (steady(expected), step["stderr"]), argv
         assert result.returncode == step["exit"], argv
         compared += 1
 

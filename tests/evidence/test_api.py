@@ -175,9 +175,16 @@ def test_every_time_that_a_policy_takes_can_be_printed(at, text):
     assert anet.format_time(Policy(at=at).at) == text
 
 
-def test_only_five_reasons_are_no_answer():
+def test_only_six_reasons_are_no_answer():
     unchecked = {reason for reason in Reason if reason.status == "unchecked"}
-    assert unchecked == {"NO_KEY_HISTORY", "MISSING_INPUT", "UNSUPPORTED", "LIMIT_EXCEEDED", "UNREADABLE"}
+    assert unchecked == {
+        "NO_KEY_HISTORY",
+        "MISSING_INPUT",
+        "UNSUPPORTED",
+        "LIMIT_EXCEEDED",
+        "UNREADABLE",
+        "DISPUTED",
+    }
     assert {reason.status for reason in set(Reason) - unchecked} == {"refused"}
 
 

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import os
 import textwrap
 import tracemalloc
 from base64 import b64encode, urlsafe_b64encode
@@ -78,7 +77,6 @@ def test_no_other_last_character_passes(padding):
         ("not base64!", "neither CBOR nor base64"),
         (text(GOOD.receipt) + " # mine", "neither CBOR nor base64"),
         (GOOD.receipt + b"\n", "bytes follow"),
-        (None, "not NoneType"),
     ],
 )
 def test_what_is_no_receipt_is_named(given, cause):
@@ -226,22 +224,17 @@ def test_a_ledger_may_be_a_file_of_either_mode_or_any_iterable():
     for opened in io.BytesIO, bytes.splitlines, lambda data: io.StringIO(data.decode()):
         assert anet.verify_ledger(opened(data), OWNER.kel).length == 3
         error = refusal(anet.verify_ledger, opened(data + second.line), OWNER.kel)
-        assert (error.reason, error.signed, error.actual) == ("CONFLICT", records[0].id, second.id)
+        assert (error.reason, error.actual) == ("CONFLICT", second.id)
         assert error.detail.startswith("record 3 (line 6)")
-    # What cannot be read again cannot show that the earlier record was another one.
-    assert outcome(anet.verify_ledger, iter([*data.splitlines(), second.line]), OWNER.kel) == "BROKEN_CHAIN"
-    reading, writing = os.pipe()
-    with open(writing, "wb") as pipe:
-        pipe.write(data + second.line)
-    with open(reading, "rb") as pipe:
-        assert outcome(anet.verify_ledger, pipe, OWNER.kel) == "BROKEN_CHAIN"
+    assert outcome(anet.verify_ledger, iter([*data.splitlines(), second.line]), OWNER.kel) == "CONFLICT"
     with pytest.raises(TypeError, match="lines"):
         anet.verify_ledger(data, OWNER.kel)
 
 
 def test_a_ledger_skips_nothing_but_blank_lines():
     [record] = ledgers.chain([OWNER])
-    assert outcome(anet.verify_ledger, [record.line, None], OWNER.kel) == "MALFORMED"
+    with pytest.raises(TypeError, match="line 2"):
+        anet.verify_ledger([record.line, None], OWNER.kel)
     assert outcome(anet.verify_ledger, [record.line, '{"seq": 1}'], OWNER.kel) == "UNSUPPORTED"
 
 

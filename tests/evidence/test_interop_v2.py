@@ -63,7 +63,7 @@ def test_key_states(load, name):
             "toad": 0 if history.is_hub else 1,
             "witness": state.witness or "",
             "superseded_at": state.retired_at or 0,
-            "retired_urgently": bool(state.retired_by) and not state.retired_routinely,
+            "retired_urgently": state.retired_by not in (None, "routine rotation"),
         }
     for witness in vector["witnesses"]:
         assert anet.verify_kel(unhex(witness["kel"])).aid == witness["aid"]

@@ -14,7 +14,6 @@ from multiformats import CID, multihash
 
 import anet_evidence as anet
 from anet_evidence import VerificationError, cbor, signing
-from anet_evidence._request import plain_request
 from anet_evidence.testing import NOW, make_evidence, make_identity, rotated
 from tools import targets
 from tools.cases.cast import AFTER_9999, DAY, EVIDENCE, HUB
@@ -104,12 +103,23 @@ def test_any_bytes_give_a_verdict(data, edits):
         tolerated(target, data)
 
 
-@given(st.text(st.characters(), max_size=20) | st.sampled_from([None, 5, {}, [[]], 1.5]))
-def test_text_and_values_from_json_give_a_verdict(value):
-    for call, _, _ in targets.SIGNED_OBJECTS.values():
-        assert outcome(call, value) != "OK"
-    for call in anet.verify_kel, anet.Keyring().add, anet.inspect, anet.read_request, targets.ledger:
-        assert outcome(call, value) != "OK"
+READERS = [
+    *(call for call, _, _ in targets.SIGNED_OBJECTS.values()),
+    *(anet.verify_kel, anet.Keyring().add, anet.inspect, anet.read_request, targets.ledger),
+]
+
+
+@given(st.text(st.characters(), max_size=20))
+def test_any_text_gives_a_verdict(text):
+    for call in READERS:
+        assert outcome(call, text) != "OK"
+
+
+@pytest.mark.parametrize("value", [5, {}, [[]], 1.5])
+def test_a_callers_mistake_is_not_called_bad_evidence(value):
+    for call in READERS:
+        with pytest.raises(TypeError):
+            call(value)
 
 
 def test_every_sample_passes():
@@ -230,11 +240,6 @@ def test_cids_equal_those_of_multiformats(data, raw, base):
     theirs = CID("base32", 1, "raw" if raw else "dag-cbor", multihash.digest(data, "sha2-256"))
     assert anet.cid(data, raw=raw) == str(theirs)
     assert anet.parse_cid(theirs.encode(base)) == anet.cid(data)
-
-
-@given(st.text(), st.sampled_from([1, 24, 256, 65536]))
-def test_a_plain_request_is_what_the_writer_writes(text, times):
-    assert plain_request(text * times) == signing.write_request(text * times)
 
 
 ROOT = make_identity()

@@ -1,7 +1,8 @@
 """What a typed caller sees. mypy --strict reads this file, and reports any `ignore` that is not needed."""
 
 from datetime import datetime
-from typing import BinaryIO, assert_type
+from pathlib import Path
+from typing import Any, BinaryIO, assert_type
 
 import anet_evidence as anet
 from anet_evidence.signing import Identity, sign_review
@@ -19,7 +20,7 @@ def receipts(receipt: str, kel: bytes, result: BinaryIO, held: datetime) -> None
         return
     assert_type(proof.receipt.result_cid, str)
     assert_type(proof.receipt.requester, str | None)
-    assert_type(proof.not_checked, tuple[str, ...])
+    assert_type(proof.not_checked, tuple[anet.Check, ...])
 
     review = sign_review(Identity.incept(), receipt, rating=5, created_at=0)
     assert_type(anet.verify_review(review, proof, [kel, anet.verify_kel(kel)]).review.rating, int)
@@ -27,6 +28,14 @@ def receipts(receipt: str, kel: bytes, result: BinaryIO, held: datetime) -> None
     proof.checked = ()  # type: ignore[misc]
     anet.Policy(at="yesterday")  # type: ignore[arg-type]
     anet.verify_review(review, anet.read_receipt(receipt), kel)  # type: ignore[arg-type]
+
+
+def records(item: dict[str, Any], kels: list[bytes], folder: Path) -> None:
+    assert_type(anet.verify_record(item, kels).result_status, str | None)
+    trust = anet.read_trust(folder)
+    for finding in anet.audit([folder], trust.keyring, policy=trust.policy):
+        assert_type(finding.kind, anet.Kind)
+        assert_type(finding.provider, str | None)
 
 
 def ledgers(file: BinaryIO, kel: str, attestation: bytes) -> None:

@@ -158,4 +158,4 @@ def test_the_client_imports_nothing_heavy():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert "anet_cli.node.client" in loaded
-    assert not {"aiohttp", "asyncio", "pydantic", "anet_evidence", "sqlite3"} & set(loaded)
+    assert not {"aiohttp", "asyncio", "pydantic", "cbor2", "nacl", "sqlite3"} & set(loaded)

@@ -4,8 +4,8 @@ import os
 import pytest
 from playwright.sync_api import expect
 
-from anet_cli.verify.reports import Run
 from anet_cli.verify.reports.html_report import write_html
+from anet_cli.verify.reports.run import Run
 from anet_evidence import Policy, Reason, Summary, audit
 from anet_evidence.testing import NOW, make_identity
 from tests.browser import fits_its_window
@@ -146,8 +146,8 @@ def test_a_pass_says_what_it_leaves_open(tmp_path):
     lenient = html_of(tmp_path, [bare], "--at", "claimed")
     for words in (
         "1 item verified",
-        "result of 1 receipt was not supplied",
-        "Any provider was accepted",
+        "content checked for 0 of 1",
+        "any provider was accepted",
         "on trust",
     ):
         assert words in lenient.partition("</header>")[0]

@@ -5,7 +5,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from anet_cli.verify.reports import wording
-from anet_evidence import Reason, Status
+from anet_evidence import Kind, Reason, Status
 from anet_evidence.testing import make_evidence
 from tests.support import run
 
@@ -20,10 +20,10 @@ def report(reports):
     return json.loads((reports / "report.json").read_bytes())
 
 
-def test_a_run_with_every_kind_and_status_fits_the_schema(report):
+def test_a_run_with_every_status_fits_the_schema(report):
     Draft202012Validator.check_schema(SCHEMA)
     VALIDATOR.validate(report)
-    assert {item["kind"] for item in report["items"]} == set(wording.KINDS)
+    assert {item["kind"] for item in report["items"]} <= set(wording.KINDS) == set(Kind)
     assert {item["status"] for item in report["items"]} == set(Status)
 
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from anet_cli.common.terminal import printable
-from anet_cli.verify.reports import Run
 from anet_cli.verify.reports.junit import write_junit
+from anet_cli.verify.reports.run import Run
 from anet_evidence import Finding, Keyring, Policy, Reason, Summary
 from tests.support import run
 
@@ -18,14 +18,18 @@ def test_each_item_is_a_case_with_its_outcome(reports):
     items = json.loads((reports / "report.json").read_bytes())["items"]
     suite = ElementTree.parse(reports / "report.xml").find("testsuite")
     outcomes = {"verified": [], "refused": ["failure"], "unchecked": ["error"]}
-    for case, item in zip(suite, items, strict=True):
-        assert case.attrib == {"classname": f"anet-verify.{item['kind']}", "name": printable(item["source"])}
-        assert [child.tag for child in case] == (
+    for case, item in zip(suite.findall("testcase"), items, strict=True):
+        assert case.attrib == {
+            "classname": f"anet-verify.{item['kind']}",
+            "name": printable(item["source"]),
+            "time": "0",
+        }
+        assert [child.tag for child in case if child.tag != "system-out"] == (
             ["skipped"] if item["duplicate"] else outcomes[item["status"]]
         )
         assert item["reason"] is None or case[0].get("type") == item["reason"]
     for total, path in {
-        "tests": "*",
+        "tests": "testcase",
         "failures": "*/failure",
         "errors": "*/error",
         "skipped": "*/skipped",

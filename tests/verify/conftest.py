@@ -66,7 +66,7 @@ def stand_in_hub():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests.append((self.path, dict(self.headers)))
-            status, body, headers = server.answers.get(self.path, (404, b"{}", {}))
+            status, body, headers = server.answers.get(self.path, (404, b'{"reason": "unknown_aid"}', {}))
             self.send_response(status)
             for name, value in headers.items():
                 self.send_header(name, value)

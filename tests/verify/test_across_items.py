@@ -6,13 +6,13 @@ from pathlib import Path
 from anet_evidence import Policy, Summary, audit, cid, read_receipt
 from anet_evidence.signing import (
     sign_head_attestation,
-    sign_ledger_record,
     sign_receipt,
     sign_review_attestation,
 )
 from anet_evidence.testing import NOW, make_evidence, make_identity, rotated
 from tests.verify.conftest import b64, chain, ledger_file, lines_of
 from tests.verify.test_paths import KEL, OWNER, RECORDS, WITNESS, export_folder
+from tools.cases.ledgers import epochs
 
 OLD, NEW = make_evidence(), make_evidence(generation=2)
 
@@ -40,7 +40,7 @@ def test_a_second_nonce_does_not_hide_a_conflict():
 
 def test_an_attestation_of_a_hubs_supply_is_not_held_against_its_ledger():
     hub, witness = make_identity("hub", generation=2, hub=True), make_identity("witness", generation=2)
-    supply = sign_ledger_record(hub, "opened", None, at=NOW, after=None, supply=True)
+    [supply] = epochs(hub, 1)
     seen = sign_head_attestation(witness, supply, at=NOW)
     assert verdicts(supply.line, ledger_file(chain(hub, 2)), seen, kel=[hub.kel, witness.kel]) == [None] * 3
 
@@ -58,6 +58,7 @@ def test_failures_come_first_and_a_rendering_is_not_vouched_for(verify, tmp_path
     ended = verify("e", "gone", *KEL, "--html", "out", files=export_folder("e", RECORDS))
     assert ended.stdout.startswith("? gone: UNREADABLE")
     assert "audit.json is an unsigned rendering, and was not checked" in ended.stdout
+    verify("e", "--html", "out")
     assert "audit.json is an unsigned rendering" in (tmp_path / "out").read_text()
 
 
@@ -112,13 +113,13 @@ def test_an_export_is_held_to_the_rest_of_the_run(reasons):
     assert reasons("e", "seen", "w")[1]["e"] == "BROKEN_CHAIN"
 
 
-def test_copies_that_cannot_be_compared_do_not_pass():
+def test_a_ledger_from_a_pipe_is_compared_with_its_copies():
     reading, writing = os.pipe()
     with open(writing, "wb") as pipe:
         pipe.write(ledger_file(RECORDS))
     with open(reading):
         found = verdicts(Path(f"/dev/fd/{reading}"), ledger_file(RECORDS[:2]), kel=OWNER.kel)
-    assert found == ["UNREADABLE"] * 2
+    assert found == [None] * 2
 
 
 def test_the_witness_of_a_review_meets_the_expectation():

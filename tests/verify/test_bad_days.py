@@ -7,9 +7,8 @@ import subprocess
 
 import pytest
 
-from anet_cli.verify.files import Inputs
-from anet_cli.verify.main import verify_record
-from anet_evidence import audit, limits
+from anet_cli.verify.main import verify_stored
+from anet_evidence import audit
 from anet_evidence.testing import NOW, make_evidence, rotated
 from tests.support import program
 from tests.verify.conftest import b64, chain, ledger_file, lines_of
@@ -70,22 +69,12 @@ def test_nothing_to_read_is_no_accusation(reasons, tmp_path):
 def test_a_folder_of_histories_with_a_pipe_in_it(reasons, tmp_path):
     (tmp_path / "k").mkdir()
     os.mkfifo(tmp_path / "k" / "pipe")
-    assert reasons("--kel", "k", files={"k/a": EVIDENCE.kel}) == (2, {"k/a": None, "k": "MISSING_INPUT"})
+    assert reasons("--kel", "k", files={"k/a": EVIDENCE.kel}) == (2, {"k/a": None, "k/pipe": "UNREADABLE"})
 
 
 def test_an_empty_subfolder_is_not_passed_over(reasons, tmp_path):
     (tmp_path / "in" / "acme").mkdir(parents=True)
     assert reasons("in", files={"in/r": FILES["r"]}) == (2, {"in/r:1": None, "in/acme": "UNREADABLE"})
-
-
-def test_a_pipe_is_held_only_if_needed_and_within_a_limit(monkeypatch):
-    monkeypatch.setattr(limits, "JSON_DOCUMENT_BYTES", 1000)
-    reading, writing = os.pipe()
-    with open(reading), open(writing, "wb") as pipe:
-        pipe.write(FILES["r"])
-        pipe.flush()
-        inputs = Inputs([f"/dev/fd/{reading}", "/dev/zero"], [], digests=False)
-    assert [finding.reason for finding in audit(inputs.items)] == [None, "UNREADABLE"]
 
 
 def test_an_opening_is_not_ignored_in_generation_1(verify):
@@ -99,11 +88,10 @@ def test_an_opening_is_not_ignored_in_generation_1(verify):
 
 def test_a_stored_receipt_ignores_no_option(tmp_path):
     record = EVIDENCE.record()
-    with pytest.raises(SystemExit, match="2"):
-        verify_record(record, at=NOW, argv=["--receipt", "another"])
-    assert verify_record(record | {"result": None}, at=NOW, argv=["--attachments", str(tmp_path)]) == 2
-    assert verify_record(record | {"interaction_id": "ix_other"}, at=NOW) == 1
-    assert verify_record(record, at=NOW) == 0
+    assert verify_stored(record, at=NOW, argv=["--receipt", "another"]) == 2
+    assert verify_stored(record | {"result": None}, at=NOW, argv=["--attachments", str(tmp_path)]) == 2
+    assert verify_stored(record | {"interaction_id": "ix_other"}, at=NOW) == 1
+    assert verify_stored(record, at=NOW) == 0
 
 
 def test_inspecting_a_ledger_that_powershell_saved(verify):
@@ -130,8 +118,11 @@ def test_a_folder_that_cannot_be_listed(tmp_path, monkeypatch):
     (tmp_path / "locked").mkdir()
     (tmp_path / "r").write_bytes(FILES["r"])
     monkeypatch.setattr(os, "scandir", scandir)
-    found = audit(Inputs([str(tmp_path)], [], digests=False).items)
-    assert [finding.detail for finding in found] == ["", "cannot be read: the folder cannot be listed"]
+    found = audit([tmp_path])
+    assert [finding.detail for finding in found] == [
+        "",
+        "cannot be read: the folder cannot be listed (Permission denied)",
+    ]
 
 
 def test_no_older_verdict_outlives_a_run_that_fails(verify, tmp_path):
@@ -148,4 +139,4 @@ def test_a_result_that_was_not_signed_is_not_shown(verify, tmp_path):
 
 def test_a_stored_receipt_is_judged_at_the_time_it_was_stored():
     record = EVIDENCE.record() | {"provider_kel": b64(rotated(EVIDENCE.provider).kel)}
-    assert (verify_record(record, at=NOW), verify_record(record, at=NOW + 10**9)) == (0, 1)
+    assert (verify_stored(record, at=NOW), verify_stored(record, at=NOW + 10**9)) == (0, 1)

@@ -3,8 +3,8 @@ from base64 import urlsafe_b64encode
 
 import pytest
 
-from anet_cli.verify.arguments import parse
-from anet_cli.verify.hub import fetch_histories
+from anet_cli.verify.arguments import UsageError, parse
+from anet_cli.verify.inputs.hub import fetch_histories
 from anet_evidence import limits
 from anet_evidence.testing import make_evidence, make_identity, rotated
 from tests.verify.conftest import b64, chain, ledger_file, lines_of
@@ -33,7 +33,7 @@ def test_the_longer_of_the_hubs_and_the_given_history_counts(verify, stand_in_hu
 @pytest.mark.parametrize(
     ("answer", "status", "words"),
     [
-        ((404, b"{}", {}), 2, f"no key history for {AID}"),
+        ((404, lines_of({"error": f"hub: agent {AID} not registered"}), {}), 2, f"no key history for {AID}"),
         ((500, b"", {}), 2, "HTTP 500"),
         ((200, b"<html>", {}), 2, "not a key history"),
         ((200, b" " * (limits.HUB_ANSWER_BYTES + 1), {}), 2, "LIMIT_EXCEEDED"),
@@ -88,10 +88,18 @@ def test_a_hubs_nonsense_is_not_held_against_the_receipt(reasons, stand_in_hub, 
 
 
 @pytest.mark.parametrize("address", ["http://127.0.0.1:99999", "http://:1", "http://[", "file:///x"])
-def test_an_impossible_address_is_wrong_usage(address, capsys):
-    with pytest.raises(SystemExit):
+def test_an_impossible_address_is_wrong_usage(address):
+    with pytest.raises(UsageError, match="must be a URL"):
         parse(["--hub", address])
-    assert "give an http://" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("body", [b"404 page not found", b"{}", b'{"error": "no such route"}'])
+def test_only_a_hubs_own_word_means_that_it_has_no_history(verify, stand_in_hub, body):
+    arguments = *RECEIPT, "--kel", b64(EVIDENCE.kel), "--hub", stand_in_hub.url
+    assert verify(*arguments).returncode == 0
+    stand_in_hub.answers[f"/agents/{AID}/kel"] = 404, body, {}
+    ended = verify(*arguments)
+    assert (ended.returncode, "HTTP 404" in ended.stderr) == (2, True)
 
 
 def test_a_reviewer_is_fetched_although_the_provider_had_to_be_first(reasons, stand_in_hub):

@@ -29,6 +29,7 @@ BLOCK = f"""\
 
 """
 COVERED = "✓ and it covers exactly the result bytes checked.\n"
+ANYONE = "note: any provider was accepted, and anyone can make an identity; name yours with --provider\n"
 
 
 def outcome(ended):
@@ -40,12 +41,12 @@ def given(evidence):
 
 
 def test_the_tutorial_receipt_reads_as_in_go(verify):
-    assert outcome(verify(*TUTORIAL, "--result", RESULT)) == (0, BLOCK + COVERED, "")
+    assert outcome(verify(*TUTORIAL, "--result", RESULT)) == (0, BLOCK + COVERED, ANYONE)
     note = (
         "  note: the content was not checked — pass --result FILE to bind\n"
         "        this receipt to the bytes it claims to cover.\n"
     )
-    assert outcome(verify(*TUTORIAL)) == (0, BLOCK + note, "")
+    assert outcome(verify(*TUTORIAL)) == (0, BLOCK + note, ANYONE)
 
 
 def test_a_flipped_bit_in_the_result(verify):
@@ -69,7 +70,9 @@ def test_a_flipped_bit_in_the_receipt(verify):
 
 def test_another_identitys_history(verify):
     line = "✗ receipt does NOT verify: UNKNOWN_AID: KEL AID does not match signer_aid\n"
-    assert outcome(verify("--receipt", RECEIPT, "--kel", b64(make_identity().kel))) == (1, line, "")
+    other = make_identity()
+    both = f"note: the signer is {PROVIDER}, but the key history given is that of {other.aid}\n"
+    assert outcome(verify("--receipt", RECEIPT, "--kel", b64(other.kel))) == (1, line, both)
 
 
 def test_recorded_go_runs_are_matched(verify, interop):
@@ -79,7 +82,9 @@ def test_recorded_go_runs_are_matched(verify, interop):
     files = {path.name: path.read_bytes() for path in (folder / "files").iterdir()}
     assert len(offline) == 4
     for run in offline:
-        assert outcome(verify(*run["argv"][1:], files=files)) == (run["exit"], run["stdout"], run["stderr"])
+        ended = verify(*run["argv"][1:], files=files)
+        errors = "".join(line for line in ended.stderr.splitlines(True) if not line.startswith("note: "))
+        assert (ended.returncode, ended.stdout, errors) == (run["exit"], run["stdout"], run["stderr"])
 
 
 WRAPPINGS = {
@@ -99,7 +104,7 @@ def test_wrapping_does_not_matter(verify, wrap):
     assert outcome(verify("--receipt", "r", "--kel", "k", "--result", RESULT, files=files)) == (
         0,
         BLOCK + COVERED,
-        "",
+        ANYONE,
     )
 
 
@@ -111,13 +116,14 @@ def test_standard_input_and_a_folder_of_histories(verify):
     ended = verify(
         "--receipt", RECEIPT, "--kel", "keys", "--result", "-", files=files, input=RESULT.read_text("utf-8")
     )
-    assert outcome(ended) == (0, BLOCK + COVERED, "")
+    unused = f"note: nothing here needed the key history of {make_identity().aid}\n"
+    assert outcome(ended) == (0, BLOCK + COVERED, ANYONE + unused)
     assert verify("--receipt", "-", "--kel", KEL, input=RECEIPT.read_text()).returncode == 0
     broken = verify(
         "--receipt", RECEIPT, "--kel", "keys", files={"keys/bad": flip_bit(make_identity().kel, 30)}
     )
     assert broken.returncode == 1
-    assert f"INVALID_KEL: {os.path.join('keys', 'bad')}" in broken.stdout
+    assert f"{os.path.join('keys', 'bad')}: INVALID_KEL" in broken.stdout
 
 
 @pytest.mark.parametrize(
@@ -140,7 +146,7 @@ def test_misplaced_arguments_are_named(verify):
     swapped = verify("--receipt", KEL, "--kel", RECEIPT)
     assert swapped.returncode == 1
     assert "MALFORMED: --receipt was given a key history; are the arguments swapped?" in swapped.stdout
-    assert "give an export as a PATH" in verify("--receipt", VECTORS / "tutorial" / "results.json").stdout
+    assert "give it as a PATH" in verify("--receipt", VECTORS / "tutorial" / "results.json").stderr
 
 
 @pytest.mark.parametrize(
@@ -171,7 +177,8 @@ def test_no_answer_is_status_2_on_standard_error(verify, arguments, words):
         ("--at", "2026-09-03T17:00:00"),
         ("--head", RESULT_CID),
         ("--nonce", "n"),
-        ("--witness", PROVIDER),
+        ("--expect", RESULT),
+        ("--goal", "x"),
         ("--attachments", "."),
         ("--result", "-", "--review", "-"),
         ("--hub", "file:///etc"),
@@ -262,7 +269,7 @@ def test_a_review_and_its_attestation(verify):
         f"✓ and {old.requester.aid} rated it 4 of 5."
         in verify(*given(old), *review, "--kel", b64(old.requester.kel)).stdout
     )
-    assert verify(*given(old), *review).returncode == 1
+    assert verify(*given(old), *review).returncode == 2
 
     new, hub = make_evidence(generation=2), make_identity("hub", generation=2, hub=True)
     attestation = sign_review_attestation(hub, new.review, reviewer_tag=bytes(16), at=NOW)
@@ -293,7 +300,10 @@ def test_attachments(verify, tmp_path):
     evidence = make_evidence(result=write_transcript([Message("provider", "", (listed,))]))
     arguments = *given(evidence), "--result", "result", "--attachments", "files"
     assert verify(*arguments, files={"result": evidence.result, "files/other": b""}).returncode == 2
-    assert f"  {listed.cid}  data-1.csv\n" in verify(*arguments, files={"files/data-1.csv": b"1,2"}).stdout
+    assert (
+        f"  {listed.cid}  data-1.csv  (sent by the provider)\n"
+        in verify(*arguments, files={"files/data-1.csv": b"1,2"}).stdout
+    )
     changed = verify(*arguments, files={"files/data.csv": b"1,3"})
     assert (changed.returncode, "the attachment does NOT verify: RESULT_MISMATCH" in changed.stdout) == (
         1,

@@ -11,9 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from anet_evidence import Finding, Policy, Summary, _signature, audit, cid, limits, read_receipt
-from anet_evidence._audit import gather, inputs, run, schedule
-from anet_evidence._ed25519 import signature_holds
+from anet_evidence import Finding, Policy, Summary, audit, cid, limits, read_receipt
+from anet_evidence._bulk import inputs, run, schedule, spool
+from anet_evidence._keys import signature
+from anet_evidence._keys.ed25519 import signature_holds
 from anet_evidence.signing import sign_review_attestation
 from anet_evidence.testing import NOW, flip_bit, make_evidence, make_identity, rotated
 from tests.support import VECTORS
@@ -74,8 +75,10 @@ def test_true_unsigned_fields_pass():
 def test_a_goal_is_a_fact_only_when_proved():
     [proved] = check(without(OLD.record(), "request"), keep_content=True)
     assert (proved.fields["goal"], proved.result, "goal" in proved.checked) == (OLD.goal, OLD.result, True)
-    # Generation 2 hides a nonce in the request, so the goal alone cannot rebuild it.
-    [unproved] = check(without(NEW.record(), "request") | {"goal": "anything"}, keep_content=True)
+    [rebuilt] = check(without(NEW.record(), "request"))
+    assert {"goal", "request", "binding"} <= set(rebuilt.checked)
+    # Generation 2 has a nonce in the request, so without the result the goal cannot rebuild it.
+    [unproved] = check(without(NEW.record(), "request", "result") | {"goal": "anything"}, keep_content=True)
     assert (unproved.reason, "goal" in unproved.not_checked, "goal" in unproved.fields) == (None, True, False)
     assert reasons_of(NEW.record() | {"goal": "anything"}) == ["CLAIM_MISMATCH"]
 
@@ -176,10 +179,10 @@ def test_verdicts_do_not_depend_on_order_batches_or_workers(seed, monkeypatch):
     cases = run_of_everything()
     expected = check(*(record for record, _ in cases)).summary
     random.Random(seed).shuffle(cases)
-    for module in inputs, gather:
+    for module in inputs, run:
         monkeypatch.setattr(module, "PIECE_BYTES", 3000 * (seed + 1))
     monkeypatch.setattr(schedule, "_WORTH_SENDING_BYTES", 1000 * seed)
-    monkeypatch.setattr(gather, "_UNCOMPRESSED_BATCHES", 2)
+    monkeypatch.setattr(spool, "_HELD_BYTES", 5000)
     with ThreadPoolExecutor(3) as pool:
         found = check(*(record for record, _ in cases), executor=pool if seed % 2 else None)
     assert [(finding.source, finding.reason) for finding in found] == [
@@ -207,7 +210,7 @@ def test_records_without_a_history_are_checked_by_the_executor(monkeypatch):
         threads.append(threading.current_thread())
         return signature_holds(*arguments)
 
-    monkeypatch.setattr(_signature, "signature_holds", spy)
+    monkeypatch.setattr(signature, "signature_holds", spy)
     with ThreadPoolExecutor(2) as pool:
         assert reasons_of(*bare, executor=pool, fetch=fetch) == [None] * 11
     assert asked == [{signer.aid for signer in signers}]
@@ -234,7 +237,7 @@ def test_generation_2_conflicts_and_repeats():
     found = check(NEW.record(), NEW.record(), make_evidence(generation=2, reply="6").record())
     assert [(finding.reason, finding.duplicate) for finding in found] == [
         ("CONFLICT", False),
-        ("CONFLICT", True),
+        ("CONFLICT", False),  # only a copy that passes is a repeat
         ("CONFLICT", False),
     ]
 

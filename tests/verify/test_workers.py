@@ -55,7 +55,7 @@ def test_a_dask_cluster(export):
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
     with LocalCluster(**options) as cluster, Client(cluster) as client:
         found = audit([export], executor=client.get_executor(pure=False))
-        used = client.run(lambda: "anet_evidence._audit.batches" in sys.modules)
+        used = client.run(lambda: "anet_evidence._bulk.judge" in sys.modules)
     assert any(used.values())
     assert failures(finding.reason for finding in found) == EXPECTED
     assert list(found) == list(audit([export]))

@@ -1,6 +1,7 @@
 """The identities and interactions that the cases share."""
 
-from anet_evidence.testing import NOW, make_evidence, make_identity, rotated
+from anet_evidence import cbor, testing
+from anet_evidence.testing import NOW, make_identity, rotated
 from tools.forge import Key
 
 MINUTE = 60_000
@@ -8,6 +9,15 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 RETIREMENT = NOW + DAY
 AFTER_9999 = 253_402_300_800_000
+
+
+def make_evidence(*provider, **options):
+    """Frozen with requests whose private contexts name no format, which a verifier must accept too."""
+    request = cbor.decode(testing.make_evidence(*provider, **options).request)
+    for context in request[4][0].get(13, ()):
+        del context[4]
+    return testing.make_evidence(*provider, request=cbor.encode(request), **options)
+
 
 HUB = make_identity("hub", generation=2, hub=True)
 OTHER_HUB = make_identity("other hub", generation=2, hub=True)

@@ -9,7 +9,19 @@ from anet_evidence.signing import sign_head_attestation, sign_ledger_record
 from anet_evidence.testing import NOW, flip_bit
 from tools.forge import DROP, Raw, edited, ledger_record
 
-from .cast import DAY, EVIDENCE, HUB, OTHER_HUB, RETIREMENT, STRANGERS, case, fork, routinely, urgently
+from .cast import (
+    DAY,
+    EVIDENCE,
+    HUB,
+    MINUTE,
+    OTHER_HUB,
+    RETIREMENT,
+    STRANGERS,
+    case,
+    fork,
+    routinely,
+    urgently,
+)
 
 EPOCH = {"v": 2, "from_day": 20454, "to_day": 20460, "root": "0f" * 32, "outstanding": 5, "depth": 4}
 
@@ -140,7 +152,6 @@ def _records(owner):
             forged({6: Raw("a51818002000416200616100f600")}),
         ),
         ("negative-time", "timestamp is signed.", forged({7: -1})),
-        ("extensions", "Key 10 is signed.", forged({10: ["x"]})),
         ("unsigned-keys", "Keys 13 and 14 are not.", forged(None, {13: 1, 14: "x"})),
     ):
         yield add(f"record-{name}", "OK", note, [record])
@@ -160,17 +171,42 @@ def _records(owner):
     ):
         yield add(f"record-{name}", "MALFORMED", note, [record], position=0)
     yield add(
+        "record-extensions", "UNSUPPORTED", "Key 10 names what a reader must know.", [forged({10: ["x"]})]
+    )
+    yield add(
         "record-added-extensions", "INVALID_SIGNATURE", "Key 10 is signed.", [forged(None, {10: ["x"]})]
     )
+
+
+def epochs(hub, count):
+    """A supply chain of whole weeks, each signed as it ends."""
+    records = []
+    for week in range(count):
+        epoch = EPOCH | {name: EPOCH[name] + 7 * week for name in ("from_day", "to_day")}
+        at = (epoch["to_day"] + 1) * DAY
+        records = chain([hub], "anet.supply.epoch", epoch, at=at, start=records, supply=True)
+    return records
 
 
 def supply_cases():
     add = partial(_ledger, owner=HUB)
     good = chain([HUB] * 2, "anet.supply.epoch", EPOCH, supply=True)
     forged = partial(ledger_record, good[0].wire, HUB.seed)
-    yield add("holds", "OK", "chain_did is the bare AID.", good, facts={"chain_did": HUB.aid, "length": 2})
+    yield add("dated-early", "BROKEN_CHAIN", "An epoch is dated before its last day ends.", good, position=0)
+    weeks = epochs(HUB, 2)
+    yield add("holds", "OK", "chain_did is the bare AID.", weeks, facts={"chain_did": HUB.aid, "length": 2})
+    second = partial(ledger_record, weeks[1].wire, HUB.seed)
+    overlap = second({6: edited(weeks[1].payload, {"from_day": EPOCH["to_day"]})})
+    yield add("overlap", "BROKEN_CHAIN", "Two epochs share a day.", [weeks[0], overlap], position=1)
+    end = (EPOCH["to_day"] + 1) * DAY
+    yield add("ten-minutes-early", "OK", "A hub's clock may be slow.", [forged({7: end - 10 * MINUTE})])
+    yield add("too-early", "BROKEN_CHAIN", "By a millisecond.", [forged({7: end - 10 * MINUTE - 1})])
+    late = chain([HUB], "anet.supply.epoch", EPOCH, at=end + 99 * DAY, supply=True)
+    backwards = chain([HUB], "anet.supply.epoch", weeks[1].payload, at=end + 9 * DAY, start=late, supply=True)
+    yield add("backwards", "BROKEN_CHAIN", "The second is dated before the first.", backwards, position=1)
+    yield add("other-event", "MALFORMED", "Only epochs belong here.", chain([HUB], at=end, supply=True))
     edge = edited(EPOCH, {"to_day": 20454, "outstanding": 2**63 - 1, "depth": 32})
-    yield add("upper-bounds", "OK", "One day, and the largest values.", [forged({6: edge})])
+    yield add("upper-bounds", "OK", "One day, and the largest values.", [forged({6: edge, 7: end})])
     for name, edit in (
         ("version-1", {"v": 1}),
         ("ends-before-start", {"to_day": 20453}),

@@ -7,10 +7,22 @@ import cbor2
 
 from anet_evidence import cid, read_transcript
 from anet_evidence.signing import write_request
-from anet_evidence.testing import NOW, flip_bit, make_evidence, rotated
+from anet_evidence.testing import NOW, flip_bit, rotated
 from tools.forge import DROP, Raw, backwards, edited, encode, signed_object
 
-from .cast import DAY, EVIDENCE, MINUTE, RETIREMENT, STRANGERS, THIEF, case, fork, routinely, urgently
+from .cast import (
+    DAY,
+    EVIDENCE,
+    MINUTE,
+    RETIREMENT,
+    STRANGERS,
+    THIEF,
+    case,
+    fork,
+    make_evidence,
+    routinely,
+    urgently,
+)
 
 GOOD = EVIDENCE[2]
 PROVIDER = GOOD.provider

@@ -108,7 +108,9 @@ def _generation_1():
         ("other-signer", "SIGNER_MISMATCH", "The envelope is not the reviewer's.", borrowed),
     ):
         yield add(name, expect, note, review=review, kels=[OLD.kel, OLD.requester.kel, stranger.kel])
-    yield add("no-reviewer-history", "UNKNOWN_AID", "Only the provider's is given.", kels=[OLD.kel])
+    yield add(
+        "no-reviewer-history", "NO_KEY_HISTORY UNKNOWN_AID", "Only the provider's is given.", kels=[OLD.kel]
+    )
     yield add("forked-reviewer", "KEL_FORK", "The reviewer's fork.", kels=[OLD.kel, *fork(OLD.requester)])
     kels = [OLD.kel, routinely(OLD.requester).kel]
     yield add("retired-reviewer", "RETIRED_KEY", "The reviewer rotated later.", kels=kels)
@@ -142,7 +144,7 @@ def attestation_cases():
     yield add("other-tag", "MALFORMED", "A1: a notice's tag.", forged({0: "anet.ksn/1"}))
     yield add("preimage-ref", "MALFORMED", "A1: envelope key 5.", forged(envelope={5: "x"}))
     yield add("bad-signature", "INVALID_SIGNATURE", "A3.", flip_bit(ATTESTATION))
-    yield add("no-hub-history", "UNKNOWN_AID", "A3.", hubs=[])
+    yield add("no-hub-history", "NO_KEY_HISTORY UNKNOWN_AID", "A3.", hubs=[])
     for key, name in enumerate(("review", "receipt", "subject"), 1):
         yield add(f"other-{name}", "REVIEW_MISMATCH", f"A4: names another {name}.", forged({key: HUB.aid}))
     facts = {"not_checked": ["witness", "date"]}

@@ -13,7 +13,7 @@ from ..node.daemon import running
 from ..node.errors import NodeError
 from ..node.home import DataDir
 from ..node.node import Node
-from ..verify.main import verify_record
+from ..verify.main import verify_stored
 from . import layout
 
 _GOAL = "Translate into French: the invoice total is 100 euros."
@@ -77,13 +77,13 @@ def _check(held: HeldRecord) -> bool:
         "6. With the hub and both nodes gone, the receipt still verifies",
         "anet-verify --receipt X --kel X --result FILE",
     )
-    genuine = verify_record({**record}, at=at)
+    genuine = verify_stored({**record}, at=at)
     _step(
         "7. With one byte changed, 100 euros to 900, it is refused",
         "anet-verify --receipt X --kel X --result FILE",
     )
     changed = record["result"].replace(_REPLY, _REPLY.replace("100", "900"))
-    return (genuine, verify_record({**record, "result": changed}, at=at)) == (0, 1)
+    return (genuine, verify_stored({**record, "result": changed}, at=at)) == (0, 1)
 
 
 def _folder(path: Path) -> DataDir:

@@ -5,8 +5,8 @@ import re
 import sys
 
 from ..common.terminal import printable
-from ..verify.arguments import parse
-from ..verify.main import main, verify_record
+from ..verify.arguments import UsageError, parse
+from ..verify.main import main, refuse_usage, verify_stored
 
 _NO_ANSWER = 2
 # Always an interaction: a pulled attachment of that name must not be checked in its place.
@@ -19,7 +19,10 @@ def verify(words: list[str]) -> int:
         print(
             "anet verify IX [options] checks a receipt that your node holds. Otherwise it is anet-verify:\n"
         )
-    paths = parse(words).paths
+    try:
+        paths = parse(words).paths
+    except UsageError as error:
+        return refuse_usage(words, error)
     if not any(_is_interaction(path, alone=len(paths) == 1) for path in paths):
         return main(words)
     if len(paths) > 1:
@@ -37,7 +40,7 @@ def verify(words: list[str]) -> int:
         held = Client(home.select(identity)).call("record", interaction_id=ix)
     except NodeError as error:
         return _fail(str(error) if _USUAL_ID.fullmatch(ix) else f"there is no file {ix}, and {error}")
-    return verify_record(held["record"], at=held["at"], argv=words)
+    return verify_stored(held["record"], at=held["at"], argv=words)
 
 
 def _take_identity(words: list[str]) -> tuple[str | None, list[str]]:

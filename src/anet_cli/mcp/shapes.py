@@ -79,5 +79,6 @@ class Verdict(Page):
     ok: Annotated[bool, Field(description="True only if there was evidence and all of it is verified.")]
     summary: Summary
     items: Annotated[
-        list[Item], Field(description="Failures first. An item's other members are proved facts.")
+        list[Item], Field(description="Failures first. Other members are proved facts, except `claimed`.")
     ]
+    notes: Annotated[list[str], Field(description="What the verdict leaves open. Tell the user.")]

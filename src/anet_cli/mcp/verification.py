@@ -12,9 +12,19 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import AwareDatetime, Field
 
 from anet_cli.mcp.shapes import Verdict
-from anet_cli.verify.reports import Run
+from anet_cli.verify.arguments import UsageError, parse
+from anet_cli.verify.inputs.parties import ROLES, read_parties
+from anet_cli.verify.inputs.questions import read_questions
+from anet_cli.verify.reports.caveats import item_caveats, run_caveats
 from anet_cli.verify.reports.json_report import write_json
-from anet_evidence import Keyring, Policy, VerificationError, audit
+from anet_cli.verify.reports.run import Run
+from anet_evidence import (
+    Keyring,
+    Policy,
+    Questions,
+    VerificationError,
+    audit,
+)
 
 Limit = Annotated[int, Field(ge=1, description="The most items to return.")]
 
@@ -24,10 +34,29 @@ def evidence_verify(
         list[dict[str, Any]] | None,
         Field(description="Each has `receipt` and `provider_kel` (base64), and `result` (the exact text)."),
     ] = None,
-    files: Annotated[list[str] | None, Field(description="Absolute paths of exports or ledgers.")] = None,
+    files: Annotated[
+        list[str] | None, Field(description="Absolute paths of evidence, or of folders of it.")
+    ] = None,
     kels: Annotated[list[str] | None, Field(description="More key histories, in base64.")] = None,
-    provider: Annotated[str | None, Field(description="The AID that must have signed.")] = None,
-    requester: Annotated[str | None, Field(description="The AID that must have asked.")] = None,
+    trust: Annotated[str | None, Field(description="Absolute path of a folder of trusted parties.")] = None,
+    provider: Annotated[
+        str | None, Field(description="Who must have signed: an AID, or a name in `trust`.")
+    ] = None,
+    requester: Annotated[str | None, Field(description="Who must have asked.")] = None,
+    witness: Annotated[str | None, Field(description="The hub whose settlements and notices count.")] = None,
+    artifacts: Annotated[
+        list[str] | None, Field(description="Absolute paths of files that the provider must have delivered.")
+    ] = None,
+    goal: Annotated[str | None, Field(description="The request that the artifacts must answer.")] = None,
+    invoices: Annotated[
+        str | None, Field(description="Absolute path of a CSV sheet; a receipt must back each row.")
+    ] = None,
+    delivered: Annotated[
+        str | None, Field(description="Absolute path of a folder that must hold exactly the delivered files.")
+    ] = None,
+    complete: Annotated[
+        bool, Field(description="Every result that a ledger records needs its receipt.")
+    ] = False,
     interaction_id: Annotated[str | None, Field(description="The interaction that must be named.")] = None,
     at: Annotated[
         AwareDatetime | None, Field(description="A time when you know that the evidence already existed.")
@@ -40,21 +69,42 @@ def evidence_verify(
     Anyone can make an identity, so give `provider` when you know who should have signed.
     A receipt proves who delivered which bytes, not that the work is good.
     """
-    paths = [Path(os.path.expanduser(file)) for file in files or ()]
-    if wrong := [path for path in paths if not (path.is_absolute() and path.is_file())]:
-        raise ToolError(f"{wrong[0]} is not the absolute path of a file")
+    paths = list(map(_absolute, files or ()))
+    # Through the command line's own options, so that both read names and files alike.
+    given = parse([])
+    given.trust = str(_absolute(trust)) if trust else None
+    parties = {"provider": provider, "requester": requester, "witness": witness}
+    for role, party in parties.items() if trust else ():
+        setattr(given, role, [] if party is None else [party])
+    given.interaction, given.at, given.require_content = interaction_id, at, require_content
+    given.expect = str(_absolute(invoices)) if invoices else None
+    given.files = str(_absolute(delivered)) if delivered else None
+    given.complete = complete
+    if goal is not None and not artifacts:
+        raise ToolError("`goal` needs `artifacts`")
     try:
-        keyring = Keyring(kels or ())
+        policy, trusted, _ = read_parties(given)
+        if not trust:
+            named = {ROLES[role]: [party] for role, party in parties.items() if party is not None}
+            policy = policy.replace(**named)
+        given.artifact = [str(_absolute(path)) for path in artifacts or ()]
+        questions = read_questions(given).questions._replace(goal=goal)
+    except (UsageError, VerificationError) as error:
+        raise ToolError(str(error)) from None
+    keyring = Keyring(trusted)
+    try:
+        for kel in kels or ():
+            keyring.add(kel)
     except VerificationError as fault:
         raise ToolError(f"one of `kels` is not a valid key history: {fault}") from None
-    policy = Policy(
-        providers=None if provider is None else [provider],
-        requesters=None if requester is None else [requester],
-        interaction=interaction_id,
-        at=at,
-        require_content=require_content,
-    )
-    return verdict(records or [], policy, paths, keyring, limit)
+    return verdict(records or [], policy, paths, keyring, limit, questions)
+
+
+def _absolute(text: str) -> Path:
+    path = Path(os.path.expanduser(text))
+    if not path.is_absolute() or not (path.is_file() or path.is_dir()):
+        raise ToolError(f"{path} is not the absolute path of a file or folder")
+    return path
 
 
 def verdict(
@@ -63,14 +113,18 @@ def verdict(
     paths: Sequence[Path] = (),
     keyring: Keyring | None = None,
     limit: int = 50,
+    questions: Questions = Questions(),  # noqa: B008
 ) -> Verdict:
     given = [("records", json.dumps(records).encode())] if records else []
-    run = audit([*given, *paths], keyring, policy=policy)
+    run = audit([*given, *paths], keyring, policy=policy, questions=questions)
     failures = (finding for finding in run.notable() if finding.reason)
     shown = list(islice(chain(failures, (finding for finding in run if not finding.reason)), limit))
-    write_json(Run(shown, run.summary, run.keyring, policy), text := StringIO())
+    notes = [*run_caveats(run, policy), *item_caveats(run)]
+    write_json(Run(shown, run.summary, run.keyring, policy, caveats=notes), text := StringIO())
     report = json.loads(text.getvalue())
-    answer = Verdict(ok=report["ok"], summary=report["summary"], items=report["items"])
-    if omitted := run.summary.total + run.summary.duplicates - len(shown):
+    answer = Verdict(
+        ok=report["ok"], summary=report["summary"], items=report["items"], notes=report.get("notes", [])
+    )
+    if omitted := len(run) - len(shown):
         answer["omitted"] = omitted
     return answer

@@ -1,37 +1,32 @@
 """The command line. Nothing given on it is ever ignored."""
 
 import argparse
-from collections.abc import Sequence
-from contextlib import suppress
+import os
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any, NoReturn
 
 from anet_cli import __version__
-from anet_cli.common.terminal import printable
 from anet_evidence import Policy, parse_cid
 
 _USAGE = """\
-anet-verify --receipt X --kel X [--result FILE] [options]
-       anet-verify --kel X
-       anet-verify PATH... [options]"""
+anet-verify PATH... [options]
+       anet-verify --receipt X --kel X [--result FILE] [options]
+       anet-verify --kel X"""
 
 _DESCRIPTION = """\
 Check ANet evidence offline. X is a file, - for standard input, or the value itself.
 
 examples:
-  anet-verify --receipt receipt.b64 --kel provider.kel.b64 --result result.txt
-      one receipt, and that it covers exactly these bytes
-  anet-verify --receipt receipt.b64 --hub https://hub.example --provider bafyrei...
-      with the key history from a hub, and only from the provider you expect
-  anet-verify --kel provider.kel.b64
-      one key history, state by state
   anet results | anet-verify -
       every receipt that a node holds
-  anet-verify exports/ --require-content --junit junit.xml --html report.html
-      a folder of exports, ledgers and audit logs, with reports
-  anet-verify evidence.ael.jsonl --kel node.kel.b64 --head bafyrei...
-      a ledger, and that its end was not cut off"""
+  anet-verify evidence/ --trust trust/ --artifact dist/app.tgz
+      that a provider whom you trust delivered this file
+  anet-verify exports/ --trust trust/ --expect invoices.csv --html report.html
+      that every invoice has its receipt, with a report
+  anet-verify --receipt receipt.b64 --kel provider.kel.b64 --result result.txt
+      one receipt, and that it covers exactly these bytes"""
 
 _EPILOG = """\
 exit status:
@@ -39,51 +34,82 @@ exit status:
   1  something was refused
   2  something could not be checked, or the command line is wrong"""
 
-_RECEIPT_ONLY = "result", "request", "review", "attachments", "nonce", "requester_salt"
+REPORT_FLAGS = "--junit", "--html", "--csv"
+_RECEIPT_ONLY = "result", "request", "review", "nonce", "requester_salt"
+_PATHS_ONLY = "paths", "notice", "head", "expect", "files", "complete", "statement", "auditor"
+
+
+class UsageError(Exception):
+    pass
 
 
 class Arguments(argparse.Namespace):
     paths: list[str]
+    exclude: list[str]
     receipt: str | None
     result: str | None
     request: str | None
     review: str | None
-    attachments: str | None
     nonce: str | None
     requester_salt: bytes | None
     notice: list[str]
     attestation: list[str]
     inspect: str | None
+    trust: str | None
     kel: list[str]
     hub: str | None
     provider: list[str]
     requester: list[str]
     witness: list[str]
+    auditor: list[str]
+    statement: list[str]
+    at: Any
+    artifact: list[str]
+    goal: str | None
+    attachments: str | None
+    expect: str | None
+    files: str | None
+    complete: bool
     interaction: str | None
     require_content: bool
     head: str | None
-    at: Any
     jobs: int | None
     quiet: bool
     json: bool
     junit: str | None
+    csv: str | None
     html: str | None
+    on_summary: Callable[[Any], None] | None = None  # for a caller in this process
 
     @property
-    def policy(self) -> Policy:
-        return Policy(
-            providers=self.provider or None,
-            requesters=self.requester or None,
-            witnesses=self.witness or None,
-            interaction=self.interaction,
-            at=self.at,
-            require_content=self.require_content,
-        )
+    def reports(self) -> list[str]:
+        return list(filter(None, (self.junit, self.csv, self.html)))
+
+    @property
+    def named_inputs(self) -> list[str]:
+        """The values of the options that may name an input file."""
+        goal_file = self.goal[1:] if self.goal and self.goal.startswith("@") else None
+        single = self.receipt, self.result, self.request, self.review, self.expect, goal_file
+        return [
+            *filter(None, single),
+            *self.notice,
+            *self.attestation,
+            *self.kel,
+            *self.statement,
+            *self.artifact,
+        ]
+
+    @property
+    def other_files(self) -> list[str]:
+        """What is no evidence to check when it lies in a PATH, because it plays another part in the run."""
+        goal_file = self.goal.removeprefix("@") if self.goal else None
+        single = self.trust, self.files, self.attachments, self.expect, goal_file
+        return [*self.reports, *filter(None, single), *self.statement, *self.artifact]
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"error: verify: {printable(message)}\nSee `anet-verify --help` for examples.\n")
+        raise UsageError(message)
 
 
 class _Once(argparse.Action):
@@ -93,27 +119,10 @@ class _Once(argparse.Action):
         setattr(namespace, self.dest, value)
 
 
-def _text(value: str) -> str:
+def not_empty(value: str) -> str:
     if not value.strip():
         raise argparse.ArgumentTypeError("the value is empty; is a shell variable unset?")
     return value
-
-
-def _aid(value: str) -> str:
-    try:
-        return parse_cid(_text(value))
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"{value!r:.80} is not an AID, which looks like bafyrei..."
-        ) from None
-
-
-def _requester(value: str) -> str:
-    """A generation-1 receipt may name its requester in any way."""
-    try:
-        return parse_cid(_text(value))
-    except ValueError:
-        return value
 
 
 def _is_32_bytes(digits: str) -> bool:
@@ -121,7 +130,7 @@ def _is_32_bytes(digits: str) -> bool:
 
 
 def _head(value: str) -> str:
-    digits = _text(value).strip().lower()
+    digits = not_empty(value).strip().lower()
     try:
         return digits if _is_32_bytes(digits) else parse_cid(value)
     except ValueError:
@@ -133,7 +142,7 @@ def _head(value: str) -> str:
 def _time(value: str) -> object:
     try:
         return Policy(
-            at="claimed" if value == "claimed" else datetime.fromisoformat(_text(value).strip().upper())
+            at="claimed" if value == "claimed" else datetime.fromisoformat(not_empty(value).strip().upper())
         ).at
     except (ValueError, OverflowError):
         raise argparse.ArgumentTypeError(
@@ -153,25 +162,23 @@ def _jobs(value: str) -> int:
     return int(value)
 
 
-def _hub(value: str) -> str:
-    from urllib.parse import urlsplit
+def hub_address(value: str) -> str:
+    from anet_cli.common.urls import http_url
 
-    address = _text(value).strip().rstrip("/")
-    with suppress(ValueError):  # reading the port checks its range
-        url, is_plain = urlsplit(address), address.isprintable() and not set(address) & set("@?# ")
-        if is_plain and url.scheme in ("http", "https") and url.hostname and url.port != 0:
-            return address
-    raise argparse.ArgumentTypeError("give an http:// or https:// address, without password or query")
+    try:
+        return http_url(not_empty(value)).rstrip("/")
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"the address {error}") from None
 
 
 def _report(value: str) -> str:
-    if _text(value) == "-":
+    if not_empty(value) == "-":
         raise argparse.ArgumentTypeError("give a file name; only --json writes to standard output")
     return value
 
 
-def _parser() -> _Parser:
-    parser = _Parser(
+def _parser() -> Parser:
+    parser = Parser(
         prog="anet-verify",
         usage=_USAGE,
         description=_DESCRIPTION,
@@ -181,70 +188,102 @@ def _parser() -> _Parser:
         formatter_class=partial(argparse.RawDescriptionHelpFormatter, max_help_position=26, width=100),
     )
 
-    def option(flag: str, metavar: str, help: str, read: Any = _text, many: bool = False) -> None:
+    def option(flag: str, metavar: str, help: str, read: Any = not_empty, many: bool = False) -> None:
         how: dict[str, Any] = {"action": "append", "default": []} if many else {"action": _Once}
-        group.add_argument(flag, metavar=metavar, help=help + " (repeatable)" * many, type=read, **how)
+        group.add_argument(
+            flag, metavar=metavar, help=f"{help} (repeatable)" if many else help, type=read, **how
+        )
+
+    def flag(name: str, help: str) -> None:
+        group.add_argument(name, action="store_true", help=help)
 
     parser.add_argument("--version", action="version", version=f"anet-verify {__version__}")
     group = parser.add_argument_group("what to check")
     group.add_argument(
-        "paths", nargs="*", type=_text, metavar="PATH", help="exports, ledgers, audit logs, folders, or -"
+        "paths", nargs="*", type=not_empty, metavar="PATH", help="exports, tasks, ledgers, folders, or -"
     )
+    option("--exclude", "GLOB", "files of a folder to leave out", many=True)
     option("--receipt", "X", "one receipt")
-    option("--result", "FILE", "the bytes that the receipt must cover, or -")
+    option("--result", "FILE", "the bytes that it must cover")
     option("--request", "FILE", "the request bytes that it must answer")
     option("--review", "X", "a review of it")
-    option("--attachments", "DIR", "the files that its transcript lists")
+    option("--nonce", "TEXT", "opens its generation-2 interaction, if no request or result does")
+    option("--requester-salt", "HEX", "opens its generation-2 requester", _salt)
     option("--notice", "X", "a witness notice", many=True)
     option("--attestation", "X", "a head attestation or, with --review, a review attestation", many=True)
     option("--inspect", "X", "only show what X says; this verifies nothing, and so exits 2")
-    group = parser.add_argument_group("key histories")
+    group = parser.add_argument_group("whom you trust (WHO is an AID, or a name in --trust)")
+    option("--trust", "DIR", "key histories in providers/, requesters/, witnesses/ and auditors/")
+    option("--provider", "WHO", "who must have signed", many=True)
+    option("--requester", "WHO", "who must have asked", many=True)
+    option("--witness", "WHO", "whose notices, attestations and settlements count", many=True)
+    option("--auditor", "WHO", "whose statements count", many=True)
+    group = parser.add_argument_group("key histories and retired keys")
     option("--kel", "X", "a key history, or a folder of them", many=True)
-    option("--hub", "URL", "also fetch the signers' histories; nothing else uses the network", _hub)
-    group = parser.add_argument_group("expectations")
-    option("--provider", "AID", "who must have signed", _aid, many=True)
-    option("--requester", "AID", "who must have asked", _requester, many=True)
-    option("--witness", "AID", "who must have signed a notice or attestation", _aid, many=True)
-    option("--interaction", "ID", "the interaction that it must be for")
-    option("--nonce", "TEXT", "opens a generation-2 interaction, if no request or result holds it")
-    option("--requester-salt", "HEX", "opens a generation-2 requester", _salt)
-    option("--head", "ID", "a record that each ledger or audit log must contain", _head)
+    option("--hub", "URL", "also fetch the signers' histories; nothing else uses the network", hub_address)
+    option("--statement", "FILE", "an auditor's word on when it held these files", many=True)
     option("--at", "TIME", "when the evidence is known to have existed (RFC 3339), or `claimed`", _time)
-    group.add_argument(
-        "--require-content", action="store_true", help="a receipt without its result is unchecked"
-    )
+    group = parser.add_argument_group("what must hold")
+    option("--artifact", "FILE", "a named provider delivered this file", many=True)
+    option("--goal", "TEXT|@FILE", "and did so for this request")
+    option("--attachments", "DIR", "this folder holds the files that providers attached")
+    option("--expect", "FILE", "a receipt backs each row of this sheet of invoices")
+    option("--files", "DIR", "this folder holds what was delivered, and nothing else")
+    flag("--complete", "every result that a ledger records has its receipt")
+    flag("--require-content", "every receipt comes with its result")
+    option("--interaction", "ID", "every receipt is for this interaction")
+    option("--head", "ID", "each ledger or audit log contains this record", _head)
     group = parser.add_argument_group("output")
-    group.add_argument("--json", action="store_true", help="print the verdicts as JSON")
+    flag("--json", "print the verdicts as JSON")
     option("--junit", "FILE", "write a JUnit report, for CI", _report)
+    option("--csv", "FILE", "write a report for a spreadsheet", _report)
     option("--html", "FILE", "write a self-contained report, for people", _report)
-    group.add_argument("--quiet", action="store_true", help="print no verdicts; the exit status says it")
+    flag("--quiet", "print no verdicts; the exit status says it")
     option("--jobs", "N", "worker processes (default: the usable cores)", _jobs)
     return parser
 
 
 def parse(argv: Sequence[str]) -> Arguments:
-    """Read each option, or exit with status 2."""
-    return _parser().parse_intermixed_args(argv, Arguments())
+    """Read each option, or raise UsageError."""
+    given = _parser().parse_intermixed_args(argv, Arguments())
+    if os.name == "nt":  # whose shells leave wildcards to the program
+        given.paths, given.kel, given.artifact = map(
+            expand_wildcards, (given.paths, given.kel, given.artifact)
+        )
+    return given
+
+
+def expand_wildcards(values: list[str]) -> list[str]:
+    """One that matches nothing stays, and is reported as a missing file."""
+    import glob
+
+    expanded = []
+    for value in values:
+        is_pattern = ("*" in value or "?" in value) and not os.path.lexists(value)
+        matches = sorted(glob.glob(value.replace("[", "[[]"))) if is_pattern else []
+        expanded += matches or [value]
+    return expanded
 
 
 def check_combination(given: Arguments, *, stored: bool = False) -> None:
-    """Exit with status 2 if an option would have no effect, or there is nothing to check.
+    """Raise UsageError if an option would have no effect, or there is nothing to check.
 
     `stored` says that the receipt comes from a node.
     """
     if problem := _problem(given, stored):
-        _parser().error(problem)
+        raise UsageError(problem)
 
 
 def _problem(given: Arguments, stored: bool) -> str | None:
     used = [name for name, value in vars(given).items() if value not in (None, []) and value is not False]
-    values = [given.receipt, given.result, given.request, given.review, given.inspect]
-    if [*values, *given.paths, *given.kel, *given.notice, *given.attestation].count("-") > 1:
+    if [given.inspect, *given.paths, *given.named_inputs].count("-") > 1:
         return "standard input (-) can be read only once"
     if stored and (given.receipt or given.inspect):
         return _refuse(["receipt" if given.receipt else "inspect"], "cannot go with an interaction id")
     if given.inspect:
         return _refuse([name for name in used if name not in ("inspect", "json")], "cannot go with --inspect")
+    if given.goal and not given.artifact:
+        return "--goal needs --artifact"
     if not (given.receipt or stored):
         if not (given.paths or given.kel or given.notice or given.attestation):
             return "nothing to check: give --receipt, --kel or a PATH"
@@ -252,16 +291,13 @@ def _problem(given: Arguments, stored: bool) -> str | None:
     needs = {
         "attachments": ("--result", given.result or stored),
         "attestation": ("--review, and only once", given.review and len(given.attestation) == 1),
-        "witness": ("--attestation", given.attestation),
         "nonce": ("--interaction", given.interaction),
         "requester_salt": ("--requester", given.requester),
     }
     for name, (needed, present) in needs.items():
         if name in used and not present:
             return _refuse([name], f"needs {needed}")
-    return _refuse(
-        [name for name in used if name in ("paths", "notice", "head")], "cannot go with one receipt"
-    )
+    return _refuse([name for name in used if name in _PATHS_ONLY], "cannot go with one receipt")
 
 
 def _refuse(names: list[str], why: str) -> str | None:

@@ -1,77 +1,93 @@
-"""Everything but one receipt goes through the library's audit."""
+"""Everything but the plainest check of one receipt goes through the library's audit."""
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from anet_evidence import Audit, Finding, KeyHistory, Keyring, Reason, VerificationError, audit, inspect
+from anet_evidence import Audit, Finding, KeyHistory, Reason, VerificationError, audit, inspect
 
 from .arguments import Arguments
-from .files import Inputs
+from .inputs.histories import Histories
+from .inputs.parties import Parties
+from .inputs.paths import Paths
+from .inputs.questions import read_questions
+from .inputs.values import read_value, source_of
 from .progress import ProgressBar
-from .values import kel_files, read_value, replay_kel, source_of
+
+if TYPE_CHECKING:
+    from .workers import Workers
 
 _WORTH_WORKERS_BYTES = 3 * 1024 * 1024
 
 
-class BulkCheck:
-    def __init__(self, given: Arguments) -> None:
-        self._given = given
+class BulkCheck(ExitStack):
+    """Its workers live until it is closed, so that reports can use them too."""
+
+    def __init__(self, given: Arguments, parties: Parties, histories: Histories) -> None:
+        super().__init__()
+        self.given, self.parties, self.histories = given, parties, histories
         self.fetched: dict[str, bool] = {}  # whether the hub knew each signer
-        reports = [path for path in (given.junit, given.html) if path]
-        self.inputs = Inputs(given.paths, reports, digests=bool(given.html))
-
-    def run(self) -> Audit:
-        given = self._given
-        keyring = Keyring()
-        items = [*self._key_histories(keyring), *self._witness_statements(), *self.inputs.items]
-        size = sum(file.size() for file in self.inputs.files)
+        self.asked = read_questions(given)
+        self.paths = Paths(given.paths, given.exclude, own=given.other_files)
         jobs = given.jobs or _usable_cores()
-        with ExitStack() as stack:
-            options: dict[str, Any] = {}
-            if jobs > 1 and (size > _WORTH_WORKERS_BYTES or any(file.is_pipe for file in self.inputs.files)):
-                from .workers import Workers
+        self.in_flight = 2 * jobs + 1
+        self.workers: Workers | None = None
+        if jobs > 1 and (self.paths.size > _WORTH_WORKERS_BYTES or self.paths.has_pipe):
+            from . import workers
 
-                options.update(executor=stack.enter_context(Workers(jobs)), in_flight=2 * jobs + 1)
-            if sys.stderr.isatty() and not given.quiet:
-                bar = ProgressBar(size)
-                stack.callback(bar.clear)
-                options.update(progress=bar.advance)
-            fetch = self._fetch if given.hub else None
+            self.workers = self.enter_context(workers.Workers(jobs))
+
+    def run(self, receipt: Sequence[Any] = ()) -> Audit:
+        """`receipt` is the input for --receipt, whose signers' histories have been fetched already."""
+        given, histories = self.given, self.histories
+        items = [*receipt, *histories.items, *self.paths.items, *self.asked.left_out]
+        if not receipt:
+            items[:0] = [*self._key_histories(), *self._witness_statements(), *self._statements()]
+        bar = ProgressBar(self.paths.size, is_shown=sys.stderr.isatty() and not given.quiet)
+        try:
             return audit(
                 items,
-                keyring,
-                policy=given.policy,
+                histories.keyring,
+                policy=self.parties.policy,
                 head=given.head,
+                questions=self.asked.questions,
+                executor=self.workers,
+                in_flight=self.in_flight,
                 keep_content=bool(given.html),
-                fetch=fetch,
-                **options,
+                fetch=self._fetch if given.hub and not receipt else None,
+                progress=bar.advance,
             )
+        finally:
+            bar.clear()
 
-    def _key_histories(self, keyring: Keyring) -> Iterator[tuple[str, bytes] | Finding]:
-        """Fills the keyring. A history is an item of its own if it fails, or if there is nothing else."""
-        given = self._given
-        alone = not (given.paths or given.notice or given.attestation)
-        for value in kel_files(given.kel):
-            try:
-                history = keyring.add(replay_kel(value))
-            except VerificationError as fault:
-                yield Finding.failed(source_of("--kel", value), "kel", fault)
-            else:
-                if alone:
-                    yield source_of("--kel", value), history.wire
+    def _key_histories(self) -> Iterator[tuple[str, bytes] | Finding]:
+        """A history is an item of its own if it fails, or if there is nothing else."""
+        given = self.given
+        if not (given.paths or given.notice or given.attestation):
+            yield from ((source, history.wire) for source, history in self.histories.named)
+        yield from (Finding.failed(source, "kel", fault) for source, fault in self.histories.faults)
 
     def _witness_statements(self) -> Iterator[tuple[str, bytes] | Finding]:
-        for flag, values in ("--notice", self._given.notice), ("--attestation", self._given.attestation):
+        for flag, values in ("--notice", self.given.notice), ("--attestation", self.given.attestation):
             for value in values:
-                yield _statement(flag, value)
+                yield _witness_statement(flag, value)
+
+    def _statements(self) -> Iterator[tuple[str, bytes] | Finding]:
+        for path in self.given.statement:
+            try:
+                data = read_value(path)
+                if isinstance(data, str) or b"payloadType" not in data.replace(b"\0", b""):
+                    raise VerificationError(Reason.UNREADABLE, "it is no statement of `anet-audit sign`")
+                yield path, data
+            except VerificationError as fault:
+                yield Finding.failed(path, "statement", fault)
 
     def _fetch(self, aids: set[str]) -> Iterator[KeyHistory | Finding]:
-        from .hub import fetch_histories
+        from .inputs.hub import fetch_histories
 
-        hub = self._given.hub or ""
+        hub = self.given.hub or ""
         for aid, answer in fetch_histories(hub, aids):
             if isinstance(answer, VerificationError):
                 yield Finding.failed(hub, "kel", answer)
@@ -81,19 +97,19 @@ class BulkCheck:
                 yield answer
 
 
-def _statement(flag: str, value: str) -> tuple[str, bytes] | Finding:
+def _witness_statement(flag: str, value: str) -> tuple[str, bytes] | Finding:
     """The audit would take any evidence here, and a pass would then be read as one of a notice."""
     expected = "notice" if flag == "--notice" else "head attestation"
     try:
         data = read_value(value)
-        if (kind := inspect(data).kind) != expected:
-            advice = (
-                "give its --receipt and --review too"
-                if kind == "review attestation"
-                else "are the arguments swapped?"
+        kind = inspect(data).kind
+        if kind == "review attestation":
+            detail = f"{flag} was given a {kind}; give its --receipt and --review too"
+            raise VerificationError(Reason.MISSING_INPUT, detail)
+        if kind != expected:
+            raise VerificationError(
+                Reason.MALFORMED, f"{flag} was given a {kind}; are the arguments swapped?"
             )
-            reason = Reason.MISSING_INPUT if kind == "review attestation" else Reason.MALFORMED
-            raise VerificationError(reason, f"{flag} was given a {kind}; {advice}")
     except VerificationError as fault:
         return Finding.failed(source_of(flag, value), expected.replace(" ", "_"), fault)
     return source_of(flag, value), data.encode() if isinstance(data, str) else data

@@ -4,76 +4,87 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from anet_evidence import Policy, Reason, Status, VerificationError
+from anet_evidence import Reason, Status, VerificationError
 
-from .arguments import Arguments, check_combination, parse
-from .output import complain, say, tolerate_any_terminal
-from .receipt_text import CLAIMED_DATES, fetched_lines, receipt_lines
+from .arguments import Arguments, UsageError, check_combination, parse
+from .inputs.histories import Histories
+from .inputs.parties import Parties, read_parties
+from .output import complain, remark, say, tolerate_any_terminal
+from .reports.receipt_text import fetched_lines, receipt_lines, receipt_remarks
 from .single import ReceiptCheck
 
-_EXIT = {Status.VERIFIED: 0, Status.REFUSED: 1, Status.UNCHECKED: 2}
+if TYPE_CHECKING:
+    from anet_evidence import Audit, Summary
+
+EXIT = {Status.VERIFIED: 0, Status.REFUSED: 1, Status.UNCHECKED: 2}
 _NEXT_STEP = {Reason.NO_KEY_HISTORY: "; give it with --kel, or a hub that knows it with --hub"}
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    given = parse(sys.argv[1:] if argv is None else argv)
-    check_combination(given)
-    if given.inspect:
-        return _guarded(given, lambda: _inspect(given))
-    if given.receipt is None:
-        return _guarded(given, lambda: _audit(given))
-    check = ReceiptCheck(given, given.policy)
-    return _guarded(given, lambda: _one_receipt(check, check.run))
+def main(argv: Sequence[str] | None = None, on_summary: "Callable[[Summary], None] | None" = None) -> int:
+
+    def check(given: Arguments) -> int:
+        given.on_summary = on_summary
+        return _inspect(given) if given.inspect else _check(given)
+
+    return _with_usage(sys.argv[1:] if argv is None else argv, check, stored=False)
 
 
-def verify_record(record: dict[str, Any], *, at: int, argv: Sequence[str] = ()) -> int:
+def verify_stored(record: dict[str, Any], *, at: int, argv: Sequence[str] = ()) -> int:
     """`anet verify IX`: check what a node stored at the time `at`, as one receipt."""
-    from base64 import b64decode
 
-    given = parse(argv)
-    given.at = at if given.at is None else given.at
-    check_combination(given, stored=True)
-    # The receipt must be the one of this interaction, even where the user expects nothing.
-    expected: dict[str, Any] = {"interaction": given.interaction or record["interaction_id"]}
-    check = ReceiptCheck(given, Policy(**vars(given.policy) | expected))
-    check.source = record["interaction_id"]
-    if record.get("result_base64") is not None:
-        check.result = b64decode(record["result_base64"])
-    elif record.get("result") is not None:
-        check.result = record["result"].encode()
-    request = b64decode(record["request"]) if record.get("request") else None
-    return _guarded(
-        given,
-        lambda: _one_receipt(
-            check, lambda: check.run(record["receipt"], record.get("provider_kel"), request)
-        ),
-    )
+    def check(given: Arguments) -> int:
+        given.at = at if given.at is None else given.at
+        return _check(given, record)
+
+    return _with_usage(argv, check, stored=True)
 
 
-def _guarded(given: Arguments, work: Callable[[], int]) -> int:
-    """However the work ends, the exit status is 0 only for a verdict that was delivered whole."""
+def _with_usage(words: Sequence[str], work: Callable[[Arguments], int], stored: bool) -> int:
     tolerate_any_terminal()
     try:
-        if given.junit or given.html:
-            from .publish import clear_reports
+        given = parse(words)
+        check_combination(given, stored=stored)
+        return _guarded(given, work)
+    except UsageError as error:
+        return refuse_usage(words, error)
+
+
+def refuse_usage(words: Sequence[str], error: UsageError) -> int:
+    from .reports.files import clear_earlier_reports
+
+    clear_earlier_reports(words)
+    complain(str(error))
+    print("See `anet-verify --help` for examples.", file=sys.stderr)
+    return EXIT[Status.UNCHECKED]
+
+
+def _guarded(given: Arguments, work: Callable[[Arguments], int]) -> int:
+    """However the work ends, the exit status is 0 only for a verdict that was delivered whole."""
+    try:
+        if given.reports:
+            from .reports.files import clear_reports
 
             clear_reports(given)
-        status = work()
+        status = work(given)
         sys.stdout.flush()
         return status
+    except UsageError:
+        raise
     except (Exception, KeyboardInterrupt) as error:
         if not isinstance(error, BrokenPipeError):
-            _report_no_verdict(given, _cause(error))
+            _report_no_verdict(given, error)
         # Python would try again to flush what could not be written, and print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        return 130 if isinstance(error, KeyboardInterrupt) else 2
+        return 130 if isinstance(error, KeyboardInterrupt) else EXIT[Status.UNCHECKED]
 
 
 def _cause(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "interrupted, so there is no verdict"
+    if isinstance(error, VerificationError):  # of the user's own sheet or folder of trusted parties
+        return error.detail
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
     if isinstance(error, MemoryError):
@@ -81,62 +92,91 @@ def _cause(error: BaseException) -> str:
     return f"a fault in anet-verify, so there is no verdict; please report it: {error!r}"
 
 
-def _report_no_verdict(given: Arguments, cause: str) -> None:
+def _report_no_verdict(given: Arguments, error: BaseException) -> None:
     with suppress(OSError):
-        complain(cause)
+        complain(_cause(error))
         if given.json:
-            from .publish import publish_failure
+            from .reports.publish import publish_failure
 
-            publish_failure(given, cause)
+            publish_failure(_cause(error))
 
 
-def _one_receipt(check: ReceiptCheck, run: Callable[[], None]) -> int:
-    run()
-    given, fault = check.given, check.fault
-    if given.json or given.junit or given.html:
-        from anet_evidence import Summary
+def _check(given: Arguments, stored: dict[str, Any] | None = None) -> int:
+    parties = read_parties(given)
+    histories = Histories(given.kel, parties.keyring, given.exclude)
+    if given.receipt is None and stored is None:
+        return _audit(given, parties, histories)
+    if stored:  # the receipt must be of this interaction and its provider, even if the user expects nothing
+        policy = parties.policy.replace(interaction=given.interaction or stored["interaction_id"])
+        if policy.providers is None:
+            policy = policy.replace(providers={stored["provider"]})
+        parties = parties._replace(policy=policy)
+    check = ReceiptCheck(given, parties.policy, histories, stored["interaction_id"] if stored else None)
+    check.run(stored)
+    asks_for_more = given.attachments or given.artifact or given.witness or given.json or given.reports
+    if asks_for_more or histories.items or histories.keyring.forks:
+        return _audit(given, parties, histories, check)
+    _print_receipt(check)
+    if check.fault and check.fault.status is Status.UNCHECKED:
+        _explain(check.fault.detail, check.fault.reason)
+    return EXIT[check.fault.status] if check.fault else 0
 
-        from .publish import finding_of, publish
 
-        findings = [finding_of(check)]
-        publish(given, findings, Summary.of(findings), check.keyring)
-    if not (given.json or given.quiet):
+def _print_receipt(check: ReceiptCheck) -> None:
+    if not (check.given.json or check.given.quiet):
         say(receipt_lines(check))
-    if fault and fault.status is Status.UNCHECKED:
-        stage = f"{check.stage}: " * (check.stage != "receipt")
-        complain(f"{stage}{fault}{_NEXT_STEP.get(fault.reason, '')} ({fault.reason})")
-    return _EXIT[fault.status] if fault else 0
+        sys.stdout.flush()
+        remark(receipt_remarks(check))
 
 
-def _audit(given: Arguments) -> int:
-    from .audit_text import audit_lines
+def _audit(
+    given: Arguments, parties: Parties, histories: Histories, receipt: ReceiptCheck | None = None
+) -> int:
     from .bulk import BulkCheck
+    from .reports.publish import publish, run_of
+    from .reports.terminal import audit_lines, lines_beside_receipt
 
-    check = BulkCheck(given)
-    audit = check.run()
-    summary = audit.summary
-    if given.json or given.junit or given.html:
-        from .publish import publish
-
-        publish(given, audit, summary, audit.keyring, check.inputs.files)
+    with BulkCheck(given, parties, histories) as check:
+        audit = check.run([receipt.as_input()] if receipt else ())
+        run = run_of(check, audit)
+        publish(given, run)
+    if given.on_summary:
+        given.on_summary(audit.summary)
+    if receipt:
+        _print_receipt(receipt)
     if not (given.json or given.quiet):
         say(fetched_lines(check.fetched, given.hub))
-        say(audit_lines(audit, given.policy))
-        say([CLAIMED_DATES] * (given.at == "claimed"))
-    if summary.unchecked:
-        first = next(finding for finding in audit.notable() if finding.status is Status.UNCHECKED)
-        others = f", and {summary.unchecked - 1:,} more could not be checked" * (summary.unchecked > 1)
-        assert first.reason is not None
-        sys.stdout.flush()
-        complain(f"{first.source}: {first.detail}{_NEXT_STEP.get(first.reason, '')} ({first.reason}){others}")
-    return 0 if summary.ok else 1 if summary.refused else 2
+        if receipt:
+            say(lines_beside_receipt(audit, receipt, parties.policy))
+            remark(f"left out {path}: {why}" for path, why in audit.left_out)
+        else:
+            say(audit_lines(audit, run))
+    if audit.summary.unchecked:
+        _explain_first_unchecked(audit, receipt.source if receipt else None)
+    return 0 if audit else EXIT[Status.REFUSED if audit.summary.refused else Status.UNCHECKED]
+
+
+def _explain_first_unchecked(audit: "Audit", only_receipt: str | None) -> None:
+    first = next(finding for finding in audit.notable() if finding.status is Status.UNCHECKED)
+    assert first.reason is not None
+    others = audit.summary.unchecked - 1
+    sys.stdout.flush()
+    _explain(
+        first.detail if first.source == only_receipt else f"{first.source}: {first.detail}",
+        first.reason,
+        f", and {others:,} more could not be checked" if others else "",
+    )
+
+
+def _explain(detail: str, reason: Reason, more: str = "") -> None:
+    complain(f"{detail}{_NEXT_STEP.get(reason, '')} ({reason}){more}")
 
 
 def _inspect(given: Arguments) -> int:
-    from .inspection import inspection_lines
+    from .reports.inspection import inspection_lines
 
     try:
         say(inspection_lines(given.inspect or "", given.json))
     except (VerificationError, ValueError, RecursionError) as fault:
         complain(f"cannot decode it: {fault}")
-    return _EXIT[Status.UNCHECKED]
+    return EXIT[Status.UNCHECKED]

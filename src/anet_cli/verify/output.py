@@ -31,5 +31,9 @@ def say(lines: Iterable[str]) -> None:
     sys.stdout.writelines(printable(line) + "\n" for line in lines)
 
 
-def complain(message: str) -> None:
-    print(f"error: verify: {printable(message)}", file=sys.stderr)
+def remark(lines: Iterable[str]) -> None:
+    sys.stderr.writelines(f"note: {printable(line)}\n" for line in lines)
+
+
+def complain(message: str, command: str = "verify") -> None:
+    print(f"error: {command}: {printable(message)}", file=sys.stderr)

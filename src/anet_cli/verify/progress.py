@@ -7,9 +7,9 @@ _WIDTH = 30
 
 
 class ProgressBar:
-    def __init__(self, total_bytes: int) -> None:
+    def __init__(self, total_bytes: int, is_shown: bool) -> None:
         self._total, self._done = total_bytes, 0
-        self._next_draw = time.monotonic() + 0.3
+        self._next_draw = time.monotonic() + 0.3 if is_shown else float("inf")
         self._drawn = False
 
     def advance(self, size: int) -> None:

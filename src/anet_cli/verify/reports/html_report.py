@@ -10,12 +10,13 @@ from typing import TextIO
 
 from anet_cli import __version__
 from anet_cli.common.terminal import counted
-from anet_evidence import Finding, Status, Summary, format_time
+from anet_evidence import Status, Summary, format_time
 
-from . import Run
 from .chart import MINUTE, chart
 from .listing import listing
+from .markup import text
 from .rows import badge, facts, input_row, item_row, provider_row
+from .run import Run
 from .wording import CHECKS, KINDS, REASONS
 
 _Checks = tuple[str, tuple[str, ...], tuple[str, ...]]  # an item's kind, what was checked and what was not
@@ -30,28 +31,17 @@ class _Survey:
         self.whole_days = False
         self.statuses = set[Status]()
         self.passed = Counter[_Checks]()
-        self._by_receipt: dict[str, _Checks] = {}
         for finding in run.findings:
             self.statuses.add(finding.status)
-            if finding.reason is None:
-                self._count_pass(finding, may_repeat=bool(run.summary.duplicates))
             if finding.duplicate:
                 continue
-            if "completed_at" in finding.fields:
+            if finding.reason is None:
+                self.passed[finding.kind, finding.checked, finding.not_checked] += 1
+            if finding.kind == "receipt" and "completed_at" in finding.fields:
                 self.dated[finding.fields["completed_at"] // MINUTE, finding.status] += 1
                 self.whole_days |= finding.fields["generation"] == 2
             elif finding.kind == "receipt":
                 self.undated += 1
-
-    def _count_pass(self, finding: Finding, may_repeat: bool) -> None:
-        kind, checked, not_checked = finding.kind, finding.checked, finding.not_checked
-        if finding.duplicate:  # the copies count as one, of which all that any proved is proved
-            earlier = self._by_receipt[finding.fields["receipt_cid"]]
-            self.passed[earlier] -= 1
-            checked, not_checked = (*{*earlier[1], *checked},), (*{*earlier[2], *not_checked},)
-        self.passed[kind, checked, not_checked] += 1
-        if may_repeat and kind == "receipt":
-            self._by_receipt[finding.fields["receipt_cid"]] = kind, checked, not_checked
 
 
 def write_html(run: Run, out: TextIO) -> None:
@@ -96,13 +86,7 @@ def _verdict(run: Run) -> tuple[Status, str, str]:
         return Status.UNCHECKED, verdict, "Nothing was refused, but this is not a pass."
     if not summary.ok:
         return Status.UNCHECKED, "Nothing was checked", "The inputs held no evidence. This is not a pass."
-    limits = ["Every check that could be made holds."]
-    if missing := summary.receipts_verified - summary.content_checked:
-        limits.append(f"The result of {counted(missing, 'receipt')} was not supplied, so not checked.")
-    if summary.receipts_verified and run.policy.providers is None:
-        limits.append("Any provider was accepted: see below who signed.")
-    if run.policy.at == "claimed":
-        limits.append("Each signer’s own date was taken on trust.")
+    limits = [text(f"{caveat}.") for caveat in (*run.caveats, *run.item_caveats)]
     return Status.VERIFIED, f"{'All ' * (summary.total > 1)}{items} verified", " ".join(limits)
 
 

@@ -15,9 +15,9 @@ from anet_evidence import (
     read_transcript,
 )
 
-from . import InputDigest
 from .listing import Row
 from .markup import paragraphs, text
+from .run import InputDigest
 from .wording import CHECKS, FIELDS, KINDS, REASONS
 
 RESULT_BYTES_SHOWN = 1024 * 1024
@@ -119,7 +119,7 @@ def _labelled(fields: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
         if value is None or value == "" or name in ("states", "review"):
             continue
         if name.endswith("_at"):
-            value = _date(value, whole_day=name == "completed_at" and fields["generation"] == 2)
+            value = _date(value, whole_day=name == "completed_at" and fields.get("generation") == 2)
         elif isinstance(value, dict):
             value = ", ".join(f"{key} × {number:,}" for key, number in value.items())
         yield FIELDS.get(name) or name.replace("_", " ").capitalize(), value

@@ -1,0 +1,1 @@
+"""anet-audit: whatever writes or signs, so that anet-verify never has to."""

@@ -1,0 +1,1 @@
+"""From the command line's values to what the library takes."""

@@ -1,0 +1,179 @@
+"""Is every invoice row backed by a receipt?"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from .._encoding.cid import parse_cid
+from .._policy import NO_EXPECTATIONS, Policy
+from .._receipts.result import DELIVERIES
+from .._verdict import Check, Reason, Status, VerificationError, missing, sort_checks, unreadable
+from .finding import Finding, Kind
+
+
+class Invoice(NamedTuple):
+    """One row of the user's sheet."""
+
+    source: str
+    interaction_id: str
+    provider: str | None = None  # an AID, or one of the policy's names
+    amount: int | Decimal | str | None = None  # text is an amount that could not be read for certain
+    columns: Mapping[str, str] = {}
+
+
+class _Receipt(NamedTuple):
+    """The little that a row needs of a finding, since a large sheet needs very many."""
+
+    source: str
+    reason: Reason | None
+    provider: str | None  # only claimed, if there is no `cid`
+    cid: str | None
+    is_for_this_id: bool
+    has_content: bool
+    result_status: str | None
+    completed_at: int | None
+    amounts: dict[str, int]  # of verified settlements, by auth_id
+
+
+def check_invoices(
+    invoices: Sequence[Invoice], findings: Iterable[Finding], *, policy: Policy = NO_EXPECTATIONS
+) -> Iterator[Finding]:
+    """One finding of the kind `expectation` for each row, given the findings of an audit."""
+    times_claimed = Counter(invoice.interaction_id for invoice in invoices)
+    receipts = defaultdict[str, list[_Receipt]](list)
+    in_ledgers = defaultdict[tuple[str | None, str | None], dict[str, int]](dict)
+    for finding in findings:
+        if finding.kind is Kind.RECEIPT and finding.shows("interaction_id") in times_claimed:
+            receipts[finding.shows("interaction_id")].append(_summarised(finding))
+        elif finding.kind is Kind.LEDGER and finding:
+            for payment in finding.fields.get("payments", ()):
+                if finding.fields["signer"] in (payment["payer"], payment["payee"]):
+                    in_ledgers[payment["interaction_id"], payment["payee"]][payment["auth_id"]] = payment[
+                        "amount"
+                    ]
+
+    aids_named = defaultdict[str, set[str]](set)
+    for aid, name in policy.names.items():
+        aids_named[name.casefold()].add(aid)
+    for invoice in invoices:
+        claimed = _claims(invoice)
+        try:
+            if not invoice.interaction_id:
+                raise VerificationError(Reason.NO_RECEIPT, "the row names no interaction")
+            if times_claimed[invoice.interaction_id] > 1:
+                detail = f"{times_claimed[invoice.interaction_id]} rows claim {invoice.interaction_id}"
+                raise VerificationError(Reason.CLAIMED_TWICE, detail)
+            receipt = _backing(invoice, receipts.get(invoice.interaction_id, []), aids_named, policy)
+            amounts = receipt.amounts or in_ledgers.get((invoice.interaction_id, receipt.provider), {})
+            yield _backed(invoice, receipt, amounts, policy)._replace(claimed=claimed)
+        except VerificationError as fault:
+            yield Finding.failed(invoice.source, Kind.EXPECTATION, fault)._replace(claimed=claimed)
+
+
+def count_unbilled(invoices: Iterable[Invoice], findings: Iterable[Finding]) -> int:
+    billed = {invoice.interaction_id for invoice in invoices}
+    receipts = (each for each in findings if each.kind is Kind.RECEIPT and each and not each.duplicate)
+    return sum(receipt.interaction_id not in billed for receipt in receipts)
+
+
+def _summarised(finding: Finding) -> _Receipt:
+    return _Receipt(
+        finding.source,
+        finding.reason,
+        finding.shows("provider"),
+        finding.receipt_cid,
+        finding.interaction_id is not None,
+        Check.RESULT in finding.checked,
+        finding.result_status,
+        None
+        if "vouched_by" in finding.fields and Check.DATE in finding.not_checked
+        else finding.completed_at,
+        {payment["auth_id"]: payment["amount"] for payment in finding.fields.get("payments", ())},
+    )
+
+
+def _claims(invoice: Invoice) -> dict[str, Any]:
+    claimed: dict[str, Any] = {"interaction_id": invoice.interaction_id, "columns": invoice.columns}
+    if invoice.provider:
+        claimed["provider"] = invoice.provider
+    if invoice.amount is not None:
+        claimed["amount"] = str(invoice.amount)
+    return claimed
+
+
+def _backing(
+    invoice: Invoice, receipts: list[_Receipt], aids_named: Mapping[str, set[str]], policy: Policy
+) -> _Receipt:
+    if not receipts:
+        raise VerificationError(Reason.NO_RECEIPT, f"no receipt is for {invoice.interaction_id}")
+    if invoice.provider:
+        billed = aids_named.get(invoice.provider.casefold()) or _as_aid(invoice.provider)
+        theirs = [receipt for receipt in receipts if receipt.provider in billed]
+        signers = sorted(receipt.provider for receipt in receipts if receipt.cid and receipt.provider)
+        if signers and not theirs:
+            if not billed and signers[0] not in policy.names:
+                raise missing(f"{invoice.provider!r:.80} is neither an AID nor a name in --trust")
+            signer = policy.names.get(signers[0], signers[0])
+            detail = f"the row names {invoice.provider}, but {signer} signed the receipt"
+            raise VerificationError(Reason.POLICY_MISMATCH, detail)
+        receipts = theirs or receipts
+
+    passing = [receipt for receipt in receipts if receipt.reason is None]
+    if not passing:
+        worst = min(
+            receipts, key=lambda each: (_status(each) is not Status.REFUSED, each.reason, each.source)
+        )
+        assert worst.reason
+        raise VerificationError(worst.reason, f"its receipt, {worst.source}, did not pass")
+    proved = [receipt for receipt in passing if receipt.is_for_this_id]
+    if not proved:
+        raise missing(f"nothing proves that {passing[0].source} is for this interaction; add its result")
+    if len({receipt.provider for receipt in proved}) > 1:
+        raise missing("several providers signed for this interaction; add a provider column, or --trust")
+    best = min(proved, key=lambda each: (not each.has_content, not each.amounts, each.source))
+    if best.result_status is not None and best.result_status not in DELIVERIES:
+        detail = f"the receipt, {best.source}, is for a failure: {best.result_status}"
+        raise VerificationError(Reason.NOT_DELIVERED, detail)
+    return best
+
+
+def _status(receipt: _Receipt) -> Status:
+    return receipt.reason.status if receipt.reason else Status.VERIFIED
+
+
+def _as_aid(text: str) -> set[str]:
+    try:
+        return {parse_cid(text)}
+    except ValueError:
+        return set()
+
+
+def _backed(invoice: Invoice, receipt: _Receipt, amounts: Mapping[str, int], policy: Policy) -> Finding:
+    fields: dict[str, Any] = {
+        "interaction_id": invoice.interaction_id,
+        "provider": receipt.provider,
+        "receipt_cid": receipt.cid,
+        "partner": receipt.source,
+    }
+    if receipt.completed_at is not None:
+        fields["completed_at"] = receipt.completed_at
+    if receipt.result_status is not None:
+        fields["result_status"] = receipt.result_status
+    checks = {
+        Check.RECEIPT: True,
+        Check.RESULT: receipt.has_content,  # without it, a failure cannot be told from a delivery
+        Check.PROVIDER: bool(invoice.provider) or policy.providers is not None,
+    }
+    if invoice.amount is not None:
+        checks[Check.AMOUNT] = bool(amounts)
+    if invoice.amount is not None and amounts:
+        fields["amount"] = settled = sum(amounts.values())
+        if isinstance(invoice.amount, str):
+            raise unreadable(
+                f"the amount {invoice.amount!r:.40} can be read in two ways, or in none; use plain digits"
+            )
+        if invoice.amount != settled:
+            detail = f"the row bills {invoice.amount}, but the hub settled {settled}"
+            raise VerificationError(Reason.POLICY_MISMATCH, detail)
+    return Finding(invoice.source, Kind.EXPECTATION, None, "", *sort_checks(checks), fields)

@@ -1,0 +1,224 @@
+"""What ledgers that passed say about interactions: as vouchers, against receipts, and of missing ones."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from sys import intern
+from typing import NamedTuple
+
+from .._others.ledger import VerifiedLedger
+from .._others.ledger_record import LedgerRecord
+from .._policy import Policy
+from .._receipts.vouchers import VouchedBy, Voucher
+from .._verdict import Reason, VerificationError, contradiction
+from .compare import payments_shown
+from .finding import Finding, Kind, spoiled
+
+# The events that we rely on: the signer's role in each, and the member that names the other party.
+_EVENTS = {
+    "anet.delegation.sent": ("requester", "provider_aid"),
+    "anet.result.accepted": ("requester", None),
+    "anet.delegation.received": ("provider", "requester_aid"),
+    "anet.interaction.receipt": ("provider", "requester_aid"),
+    "anet.capability.effect": ("provider", "caller_aid"),
+}
+_SIGNATURE_HELD = True, "verified", "mismatch"
+
+
+class Entry(NamedTuple):
+    """What one record, or several together, say of one interaction. What they do not name is None."""
+
+    role: str  # the signer's
+    interaction_id: str
+    provider: str | None
+    requester: str | None
+    request_cid: str | None
+    result_cid: str | None
+    seq: int
+    timestamp: int
+    is_disputed: bool
+
+
+def entry_of(record: LedgerRecord) -> Entry | None:
+    payload = record.payload
+    if record.event_type not in _EVENTS or not isinstance(payload, dict):
+        return None
+    role, peer_member = _EVENTS[record.event_type]
+    texts = {name: value for name, value in payload.items() if isinstance(value, str) and value}
+    if (
+        "interaction_id" not in texts or texts.get("status") == "PAYMENT_REQUIRED"
+    ):  # a quote comes before the result
+        return None
+    if record.event_type == "anet.result.accepted" and payload.get("receipt_verified") not in _SIGNATURE_HELD:
+        return None  # anyone may have sent that
+    signer, peer = intern(record.signer_aid), texts.get(peer_member)
+    provider, requester = (signer, peer) if role == "provider" else (peer, signer)
+    return Entry(
+        role,
+        texts["interaction_id"],
+        provider,
+        requester,
+        texts.get("request_cid"),
+        None if record.event_type.startswith("anet.delegation.") else texts.get("result_cid"),
+        record.seq,
+        record.timestamp,
+        texts.get("receipt_verified") == "mismatch",
+    )
+
+
+class Recorded(NamedTuple):
+    """A result that a ledger records."""
+
+    source: str
+    entry: Entry
+
+
+class Ledgers:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        # By signer and interaction. A stranger's ledger is never looked up, so it spoils nothing.
+        self._entries = defaultdict[tuple[str | None, str], list[Entry]](list)
+        self._vouchers = defaultdict[tuple[str, str], list[Voucher]](list)  # by result CID and interaction
+        self._interactions: dict[str, str] = {}  # by result CID, for a receipt that hides its own
+        self._paid_for = defaultdict[tuple[str, str, str], set[str]](set)
+        self.results: list[Recorded] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._entries or self._paid_for)
+
+    def add(self, source: str, ledger: VerifiedLedger, entries: Sequence[Entry]) -> None:
+        """Give only the longest copy of each ledger that passed."""
+        for entry in entries:
+            self._entries[ledger.signer, entry.interaction_id].append(entry)
+        for entry in entries:
+            if entry.result_cid is None:
+                continue
+            if self._is_audited(entry.role, ledger.signer):
+                self.results.append(Recorded(source, self._completed(ledger.signer, entry, ledger.length)))
+            if voucher := self._voucher(ledger, entry):
+                self._vouchers[entry.result_cid, entry.interaction_id].append(voucher)
+                earlier = self._interactions.get(entry.result_cid, entry.interaction_id)
+                self._interactions[entry.result_cid] = min(earlier, entry.interaction_id)
+        for interaction, payment in ledger.payments:
+            if interaction and ledger.signer in (payment.payer, payment.payee):
+                self._paid_for[payment.payee, payment.payer, payment.auth_id].add(interaction)
+
+    def _is_audited(self, role: str, signer: str) -> bool:
+        """A party that was named in one role answers for that role alone."""
+        named = {"provider": self._policy.providers or (), "requester": self._policy.requesters or ()}
+        return signer in named[role] or not any(signer in aids for aids in named.values())
+
+    def _completed(self, signer: str, entry: Entry, length: int) -> Entry:
+        """With what the ledger's first `length` records add about the same interaction."""
+        provider, requester, request_cid = entry.provider, entry.requester, entry.request_cid
+        for other in self._entries[signer, entry.interaction_id]:
+            if other.role == entry.role and other.seq < length:
+                provider = provider or other.provider
+                requester = requester or other.requester
+                request_cid = request_cid or other.request_cid
+        return Entry(entry.role, entry.interaction_id, provider, requester, request_cid, *entry[5:])
+
+    def _voucher(self, ledger: VerifiedLedger, entry: Entry) -> Voucher | None:
+        if entry.role == "provider":
+            # A thief of a retired key can write a ledger too, but cannot make the current key link to it.
+            if entry.seq >= ledger.confirmed:
+                return None
+            by, accepted_at, length = VouchedBy.PROVIDERS_LEDGER, None, ledger.confirmed
+        else:
+            # A thief can be its own requester, so only one that the user named counts.
+            if ledger.signer not in (self._policy.requesters or ()):
+                return None
+            by, accepted_at, length = VouchedBy.REQUESTERS_LEDGER, entry.timestamp, ledger.length
+        said = self._completed(ledger.signer, entry, length)
+        if said.provider is None or said.result_cid is None:
+            return None
+        return Voucher(
+            by,
+            said.provider,
+            said.interaction_id,
+            said.result_cid,
+            said.request_cid,
+            said.requester,
+            accepted_at,
+        )
+
+    def vouchers(self, finding: Finding) -> tuple[Voucher, ...]:
+        result_cid = finding.shows("result_cid")
+        interaction = finding.shows("interaction_id") or self._interactions.get(result_cid, "")
+        return tuple(self._vouchers.get((result_cid, interaction), ()))
+
+    def could_help(self, finding: Finding) -> bool:
+        """Whether its vouchers could change a record's finding: its key is retired, or it hides a name."""
+        if finding.kind is not Kind.RECEIPT:
+            return False
+        if finding.reason is Reason.RETIRED_KEY or (finding.fields and finding.interaction_id is None):
+            return bool(self.vouchers(finding))
+        if finding.fields and finding.requester is None:
+            return any(voucher.by is VouchedBy.REQUESTERS_LEDGER for voucher in self.vouchers(finding))
+        return False
+
+    def settle(self, finding: Finding) -> Finding:
+        """Hold a receipt whose signature held to the ledgers of its own parties."""
+        if finding.kind is not Kind.RECEIPT or finding.interaction_id is None:
+            return finding
+        for role, party in ("provider", finding.provider), ("requester", finding.requester):
+            for entry in self._entries.get((party, finding.interaction_id), ()):
+                if entry.role == role and (fault := _disagreement(entry, finding)):
+                    finding = spoiled(finding, fault)
+        for payment in payments_shown(finding):
+            paid_for = self._paid_for.get((payment["payee"], payment["payer"], payment["auth_id"]), set())
+            if other := min(paid_for - {finding.interaction_id}, default=None):
+                detail = f"a ledger shows the same payment for the interaction {other}"
+                finding = spoiled(finding, VerificationError(Reason.CONFLICT, detail))
+        return finding
+
+
+def _disagreement(entry: Entry, finding: Finding) -> VerificationError | None:
+    for name in "provider", "requester", "request_cid", "result_cid":
+        recorded, signed = getattr(entry, name), finding.fields[name]
+        if recorded is not None and signed is not None and recorded != signed:
+            what = name.removesuffix("_cid")
+            detail = f"the {entry.role}'s ledger gives this interaction's {what} as {recorded}, not {signed}"
+            return VerificationError(Reason.CONFLICT, detail)
+    claimed_requester = finding.claimed.get("requester")
+    if claimed_requester is not None and entry.requester not in (None, claimed_requester):
+        return contradiction("requester", claimed_requester, entry.requester)
+    if entry.is_disputed:
+        detail = "the requester's ledger records that the signed transcript differs from what it sent"
+        return VerificationError(Reason.DISPUTED, detail)
+    return None
+
+
+def paid_twice(ledger: VerifiedLedger) -> VerificationError | None:
+    first_use: dict[tuple[str, str], str] = {}
+    for interaction, payment in ledger.payments:
+        if interaction and first_use.setdefault((payment.hub, payment.auth_id), interaction) != interaction:
+            return VerificationError(Reason.CONFLICT, f"it shows the payment {payment.auth_id} for two tasks")
+    return None
+
+
+def without_receipt(results: Iterable[Recorded], findings: Iterable[Finding]) -> Iterator[Finding]:
+    """A NO_RECEIPT item for each recorded result that no receipt in the run is about, passing or not."""
+    waiting = defaultdict[str | None, dict[tuple[str, str | None], Recorded]](dict)
+    for recorded in results:
+        entry = recorded.entry
+        waiting[entry.result_cid].setdefault((entry.interaction_id, entry.provider), recorded)
+    for finding in findings:
+        candidates = waiting.get(finding.shows("result_cid")) if finding.kind is Kind.RECEIPT else None
+        if not candidates:
+            continue
+        interaction, provider = finding.shows("interaction_id"), finding.shows("provider")
+        if interaction is None:  # a generation-2 result holds its task's nonce, so it is no other task's
+            interaction = next(iter(candidates))[0]
+        candidates.pop((interaction, provider), None)
+        candidates.pop((interaction, None), None)
+    left = [recorded for candidates in waiting.values() for recorded in candidates.values()]
+    for source, entry in sorted(left, key=lambda recorded: (recorded.source, recorded.entry.seq)):
+        detail = f"the ledger records a result of {entry.interaction_id}, and no receipt for it was given"
+        claimed = {
+            "interaction_id": entry.interaction_id,
+            "provider": entry.provider,
+            "result_cid": entry.result_cid,
+        }
+        yield Finding(
+            f"{source}#{entry.seq}", Kind.EXPECTATION, Reason.NO_RECEIPT, detail, (), (), {}, claimed=claimed
+        )

@@ -1,0 +1,62 @@
+"""What the user asks of a run, beyond whether its evidence is valid."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from .._policy import Policy
+from .._verdict import missing
+from .attachments import AttachmentFolder, File
+from .delivery import FileIndex, check_artifacts, check_files, unlisted_files
+from .expectations import about_run
+from .finding import Finding, Kind
+from .invoices import Invoice, check_invoices
+
+
+class Questions(NamedTuple):
+    artifacts: Sequence[File] = ()  # did a named provider deliver each of these?
+    goal: str | None = None  # and for this request?
+    invoices: Sequence[Invoice] = ()  # does a receipt back each row?
+    files: Sequence[File] | None = None  # are these exactly the files that were delivered?
+    attachments: Sequence[File] | None = None  # are the providers' attachments among these?
+    complete: bool = False  # has every result that a ledger records its receipt?
+
+
+class Answers:
+    """Rules that change receipts' findings come first, in `settle`; `findings` then adds items."""
+
+    def __init__(
+        self, questions: Questions, handed_over: Sequence[File], findings: Iterable[Finding]
+    ) -> None:
+        if questions.goal is not None and not questions.artifacts:
+            raise ValueError("a goal is asked of the receipts that cover the artifacts, so give one")
+        self._questions, self._findings = questions, findings
+        asked_about = {file.fingerprint for file in questions.files or ()}
+        self._handed_over = [file for file in handed_over if file.fingerprint not in asked_about]
+        self._index = FileIndex([*(questions.files or ()), *self._handed_over])
+        self._folder = None
+        self.changes_receipts = bool(questions.files or handed_over or questions.attachments is not None)
+        if questions.attachments is not None:
+            self._folder = AttachmentFolder(questions.attachments)
+            for finding in findings:
+                if finding.kind is Kind.RECEIPT:
+                    self._folder.note(finding.fields.get("files", ()))
+
+    def settle(self, finding: Finding) -> Finding:
+        finding = self._index.settle(finding)
+        return self._folder.settle(finding) if self._folder else finding
+
+    def findings(self, policy: Policy, has_failed: bool) -> Iterator[Finding]:
+        questions = self._questions
+        if questions.invoices:
+            yield from check_invoices(questions.invoices, self._findings, policy=policy)
+        if questions.artifacts:
+            yield from check_artifacts(questions.artifacts, self._findings, goal=questions.goal)
+        if questions.files is not None:
+            yield from check_files(questions.files, self._findings)
+        if self._handed_over:
+            yield from unlisted_files(self._handed_over, self._findings)
+        if self._folder and not self._folder.providers_files and not has_failed:
+            detail = (
+                "no signed transcript here lists a file from its provider, so the attachments prove nothing"
+            )
+            yield about_run(missing(detail))

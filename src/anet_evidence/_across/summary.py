@@ -1,0 +1,138 @@
+"""Totals. They come from findings and from nothing else."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from .._receipts.result import SUCCESSES
+from .._verdict import Check, Checks, Reason, Status
+from .compare import with_repeats_marked
+from .finding import Finding, Kind
+
+Paid = tuple[str, str, str, int]
+"""A verified settlement's payee, hub, auth_id and amount."""
+
+
+class Tally(NamedTuple):
+    """All that totals need of a finding. Most findings of a run have one in common with many others."""
+
+    kind: Kind
+    provider: str | None
+    reason: Reason | None
+    checked: Checks
+    not_checked: Checks
+    duplicate: bool
+    result_status: str | None
+    vouched_by: str | None
+    payments: tuple[Paid, ...]
+    has_notes: bool
+
+
+def tally(finding: Finding) -> Tally:
+    fields = finding.fields
+    payments: tuple[Paid, ...] = ()
+    if "payments" in fields:
+        payments = tuple(
+            (each["payee"], each["hub"], each["auth_id"], each["amount"]) for each in fields["payments"]
+        )
+    return Tally(
+        finding.kind,
+        fields.get("provider"),
+        finding.reason,
+        finding.checked,
+        finding.not_checked,
+        finding.duplicate,
+        fields.get("result_status"),
+        fields.get("vouched_by"),
+        payments,
+        bool(finding.notes),
+    )
+
+
+class Summary(NamedTuple):
+    """Totals, in which a repeated receipt counts once. It is true only if `ok` is."""
+
+    verified: int
+    refused: int
+    unchecked: int
+    duplicates: int
+    receipts_verified: int
+    content_checked: int  # of the verified receipts
+    by_provider: Mapping[str, Mapping[Status, int]]  # receipts whose signature held
+    by_reason: Mapping[Reason, int]
+    # The rest is about verified items.
+    by_kind: Mapping[Kind, int]
+    checked: Mapping[Kind, Mapping[Check, int]]
+    not_checked: Mapping[Kind, Mapping[Check, int]]  # repeats count too, since each has its own members
+    by_result_status: Mapping[str, int]  # receipts whose signed status is not a success
+    by_voucher: Mapping[str, int]
+    paid: Mapping[str, Mapping[str, int]]  # by payee and hub, counting each settlement once
+    receipts_with_notes: int
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def total(self) -> int:
+        return self.verified + self.refused + self.unchecked
+
+    @property
+    def ok(self) -> bool:
+        return self.total > 0 and self.verified == self.total
+
+    @classmethod
+    def of(cls, findings: Iterable[Finding]) -> "Summary":
+        return summarise(Counter(map(tally, with_repeats_marked(findings))))
+
+
+def summarise(tallies: Mapping[Tally, int]) -> Summary:
+    statuses, reasons, kinds = Counter[Status](), Counter[Reason](), Counter[Kind]()
+    result_statuses, vouchers = Counter[str](), Counter[str]()
+    providers = defaultdict[str, dict[Status, int]](lambda: dict.fromkeys(Status, 0))
+    checked, not_checked = (
+        defaultdict[Kind, Counter[Check]](Counter),
+        defaultdict[Kind, Counter[Check]](Counter),
+    )
+    payments, duplicates, with_notes = set[Paid](), 0, 0
+    for each, count in tallies.items():
+        if each.reason is None:
+            not_checked[each.kind].update(dict.fromkeys(each.not_checked, count))
+            payments.update(each.payments)
+        if each.duplicate:
+            duplicates += count
+            continue
+        status = each.reason.status if each.reason else Status.VERIFIED
+        statuses[status] += count
+        if each.kind is Kind.RECEIPT and each.provider is not None:
+            providers[each.provider][status] += count
+        if each.reason:
+            reasons[each.reason] += count
+            continue
+        kinds[each.kind] += count
+        checked[each.kind].update(dict.fromkeys(each.checked, count))
+        if each.kind is Kind.RECEIPT and each.result_status and each.result_status not in SUCCESSES:
+            result_statuses[each.result_status] += count
+        if each.kind is Kind.RECEIPT and each.has_notes:
+            with_notes += count
+        if each.vouched_by:
+            vouchers[each.vouched_by] += count
+    paid = defaultdict[str, Counter[str]](Counter)
+    for payee, hub, _, amount in sorted(payments):
+        paid[payee][hub] += amount
+    return Summary(
+        verified=statuses[Status.VERIFIED],
+        refused=statuses[Status.REFUSED],
+        unchecked=statuses[Status.UNCHECKED],
+        duplicates=duplicates,
+        receipts_verified=kinds[Kind.RECEIPT],
+        content_checked=checked.get(Kind.RECEIPT, Counter())[Check.RESULT],
+        by_provider=dict(sorted(providers.items())),
+        by_reason=dict(sorted(reasons.items())),
+        by_kind=dict(sorted(kinds.items())),
+        checked={kind: dict(sorted(checked[kind].items())) for kind in sorted(kinds)},
+        not_checked={kind: dict(sorted(not_checked[kind].items())) for kind in sorted(kinds)},
+        by_result_status=dict(sorted(result_statuses.items())),
+        by_voucher=dict(sorted(vouchers.items())),
+        paid={payee: dict(amounts) for payee, amounts in paid.items()},
+        receipts_with_notes=with_notes,
+    )

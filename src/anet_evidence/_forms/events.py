@@ -1,0 +1,82 @@
+"""An A2A event stream, folded into the tasks that it describes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from .._encoding.json_text import parse_json, require_plain_members
+from .._verdict import unreadable
+from .task import CLAIMS, PARTIES, PAYMENTS, RECEIPT
+
+EVENT_STREAM = rb"\s*(?:(?::|event:|id:|retry:).*\s*)*data: ?\{"
+_FRAMING = b":", b"event:", b"id:", b"retry:"
+_EVENTS = {"task", "message", "statusUpdate", "artifactUpdate"}
+_SETTLED_ONCE = {RECEIPT, PAYMENTS, *CLAIMS, *PARTIES}
+
+
+def fold_events(stream: bytes) -> list[dict[str, Any]]:
+    """Each task as it stands at the end. An event may add content, but never take back what one showed."""
+    tasks: dict[str, dict[str, Any]] = {}
+    for kind, event in _events(stream):
+        task_id = event.get("id" if kind == "task" else "taskId")
+        if not isinstance(task_id, str):
+            raise unreadable("an event of the stream belongs to no task")
+        task = tasks.setdefault(task_id, {"id": task_id, "artifacts": [], "history": [], "metadata": {}})
+        if kind == "message":
+            _add(task["history"], [event])
+            continue
+        if kind == "artifactUpdate":
+            event = {name: value for name, value in event.items() if name != "artifact"} | {
+                "artifacts": [event.get("artifact")]
+            }
+        _merge(task, event)
+    return list(tasks.values())
+
+
+def _events(stream: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
+    for line in stream.splitlines():
+        if not line.strip() or line.startswith(_FRAMING):
+            continue
+        if not line.startswith(b"data:"):
+            raise unreadable(f"the event stream has a line that is no event: {line[:40]!r}")
+        event = parse_json(line.removeprefix(b"data:"), "event")
+        if isinstance(event, dict) and event.keys() == {"jsonrpc", "id", "result"}:
+            event = event["result"]
+        if not isinstance(event, dict) or len(event) != 1:
+            raise unreadable("each event must be one task, message, statusUpdate or artifactUpdate")
+        [(kind, body)] = event.items()
+        if kind not in _EVENTS or not isinstance(body, dict):
+            raise unreadable(f"the event stream holds the unknown event {kind!r:.40}")
+        require_plain_members(body, {"artifact", "taskId"}, "event")
+        yield kind, body
+
+
+def _merge(task: dict[str, Any], event: dict[str, Any]) -> None:
+    for name, value in event.items():
+        if name in ("artifacts", "history"):
+            _add(task[name], value)
+        elif name == "metadata":
+            _merge_metadata(task["metadata"], value)
+        elif name == "status":
+            overtaken = task.get("status")
+            if isinstance(overtaken, dict) and overtaken.get("message"):
+                _add(task["history"], [overtaken["message"]])
+            task[name] = value
+        else:
+            task.setdefault(name, value)
+
+
+def _add(shown: list[Any], more: Any) -> None:
+    if not isinstance(more, list | None):
+        raise unreadable("an event's artifacts and history must be JSON lists")
+    shown += [item for item in more or () if item not in shown]
+
+
+def _merge_metadata(known: dict[str, Any], more: Any) -> None:
+    if not isinstance(more, dict | None):
+        raise unreadable("an event's metadata must be a JSON object")
+    for name, value in (more or {}).items():
+        if name in _SETTLED_ONCE and known.get(name, value) != value:
+            raise unreadable(
+                f'two events of one task differ in "{name}"; check `anet task get --full` instead'
+            )
+        known[name] = value

@@ -1,0 +1,85 @@
+"""A file that holds one object, as CBOR or base64; and the key histories in a file of any form."""
+
+from typing import NamedTuple
+
+from .._across.finding import Kind
+from .._encoding.wrapping import Wire, is_cbor, is_identity_file
+from .._keys.kel import KeyHistory
+from .._keys.keyring import replay
+from .._others.listing import Listing
+from .._receipts.record import Record
+from .._verdict import Reason, VerificationError, missing, unreadable
+from .inspection import PRIVATE_KEYS, inspect
+from .items import Item, Signed, Unread
+from .shapes import items_in, parse_value
+from .texts import as_text, is_json
+
+_SIGNED_KINDS = {
+    "notice": Kind.NOTICE,
+    "head attestation": Kind.HEAD_ATTESTATION,
+    "settlement": Kind.SETTLEMENT,
+}
+
+
+def object_in(data: Wire) -> Item:
+    try:
+        kind = inspect(data).kind
+    except VerificationError as fault:
+        # Most likely a stray file, about which "malformed evidence" would be an accusation.
+        reason = Reason.UNREADABLE if fault.reason is Reason.MALFORMED else fault.reason
+        return Unread(Kind.INPUT, VerificationError(reason, f"not recognised as evidence: {fault}"))
+    if kind == "receipt":
+        return Record(data)
+    if kind == "kel":
+        return Listing(data)
+    if kind in _SIGNED_KINDS:
+        return Signed(_SIGNED_KINDS[kind], data)
+    return Unread(Kind.INPUT, missing(f"a {kind} can only be checked together with its receipt"))
+
+
+def items_in_file(data: Wire) -> list[Item]:
+    """For a small file that holds one JSON value or one object."""
+    if isinstance(data, str) or is_cbor(data) or not is_json(data):
+        return [object_in(data)]
+    return [item for _, item in items_in(parse_value(as_text(data), "file"))]
+
+
+class SavedHistories(NamedTuple):
+    histories: list[KeyHistory]
+    holds_more: bool  # signed members, such as a notice or a card, which only `audit` checks
+
+
+def read_histories(data: Wire) -> SavedHistories:
+    """Replay a key history, or each of those in a hub's saved answer. Raises VerificationError."""
+    if isinstance(data, str) or not is_json(data):
+        _refuse_private_keys(data)
+        return SavedHistories([replay(data)], holds_more=False)
+    histories, holds_more = [], False
+    for item in items_in_file(data):
+        if isinstance(item, Unread) and item.kind is not Kind.RECEIPT:
+            raise item.fault
+        if isinstance(item, Listing):
+            histories.append(item.history())
+        holds_more |= not isinstance(item, Listing) or item.notice is not None or item.card is not None
+    return SavedHistories(histories, holds_more)
+
+
+def find_receipt(data: Wire) -> Record:
+    """A record of a bare receipt; or of the receipt in a saved task, without the content that the task shows.
+
+    Raises VerificationError for JSON of any other form, which is for `audit`.
+    """
+    if isinstance(data, str) or not is_json(data):
+        _refuse_private_keys(data)
+        return Record(data)
+    match items_in_file(data):
+        case [Unread(fault=fault)]:
+            raise fault
+        case [Record() as record] if record.task is not None:
+            return record._replace(task=None)
+    raise unreadable("this JSON is more than a receipt; give it as a PATH")
+
+
+def _refuse_private_keys(data: Wire) -> None:
+    if is_identity_file(data):
+        raise unreadable(PRIVATE_KEYS)

@@ -1,0 +1,152 @@
+"""A sheet of invoice rows, as Excel, Numbers or Google Sheets save it."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+from itertools import islice
+
+from .. import limits
+from .._across.invoices import Invoice
+from .._verdict import Reason, VerificationError, missing, unreadable
+
+_HEADINGS = {
+    "interaction": "interaction",
+    "interactionid": "interaction",
+    "provider": "provider",
+    "amount": "amount",
+}
+_WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SAVE_AS_CSV = 'save it as "CSV UTF-8"'
+_TITLE_ROWS = 100
+_TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|合计|总计):?", re.IGNORECASE)
+_INVISIBLE = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
+_NUMBER = re.compile(
+    r"(?P<whole>\d+|\d{1,3}(?P<mark>[.,'’\s])\d{3}(?:(?P=mark)\d{3})*)(?:(?P<point>[.,])(?P<part>\d+))?"
+)
+_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
+
+def read_invoices(sheet: bytes, name: str = "sheet") -> list[Invoice]:
+    """The rows below the header that has a column "interaction". Raises VerificationError."""
+    text = _decode(sheet)
+    rows = _rows(text, _delimiter(text))
+    header = _find_header(rows)
+    assert header is not None
+    places = _places(header)
+    names = _distinct(header)
+    invoices = []
+    for number, cells in rows:
+        if any(map(_trim, cells[len(header) :])):
+            raise unreadable(f"row {number} has more cells than the header, so its columns may have shifted")
+        cells = cells[: len(header)] + [""] * (len(header) - len(cells))
+        named = {heading: _trim(cells[place]) for heading, place in places.items()}
+        if named["interaction"] == _trim(header[places["interaction"]]):  # the header again, as on a new page
+            continue
+        if not named["interaction"] and _is_blank_or_total(cells, named.get("provider")):
+            continue
+        invoice = Invoice(
+            source=f"{name}:{number}",
+            interaction_id=named["interaction"],
+            provider=named.get("provider") or None,
+            amount=_amount(named["amount"]) if named.get("amount") else None,
+            columns=dict(zip(names, cells, strict=True)),
+        )
+        invoices.append(invoice)
+    if not invoices:
+        raise missing("the sheet has no rows below its header")
+    return invoices
+
+
+def _decode(sheet: bytes) -> str:
+    if len(sheet) > limits.SHEET_BYTES:
+        detail = f"the sheet is larger than {limits.SHEET_BYTES // 2**20} MiB"
+        raise VerificationError(Reason.LIMIT_EXCEEDED, detail)
+    if sheet.startswith(_WORKBOOKS):
+        raise unreadable(f"this is a workbook; {_SAVE_AS_CSV}")
+    try:
+        return sheet.decode(json.detect_encoding(sheet))
+    except UnicodeError:
+        raise unreadable(f"the sheet is in a code page, and does not say which; {_SAVE_AS_CSV}") from None
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    # Strict, because a stray quote would otherwise swallow the rows after it.
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    try:
+        yield from enumerate(reader, 1)
+    except csv.Error as error:
+        raise unreadable(f"line {reader.line_num} has a stray quote or too long a cell ({error})") from None
+
+
+def _delimiter(text: str) -> str:
+    """The one under which there is a header. Counting them would be misled by titles and notes."""
+    widths = {}
+    for delimiter in ",;\t":
+        with suppress(VerificationError):
+            widths[delimiter] = len(_find_header(_rows(text[:1_000_000], delimiter)) or ())
+    if not any(widths.values()):
+        _find_header(_rows(text[:1_000_000], ","))  # raises if it has a better cause to name
+        raise unreadable('the sheet needs a column headed "interaction", and commas, semicolons or tabs')
+    return max(widths, key=widths.__getitem__)
+
+
+def _find_header(rows: Iterator[tuple[int, list[str]]]) -> list[str] | None:
+    for number, cells in islice(rows, _TITLE_ROWS):
+        if "interaction" in map(_heading, cells):
+            return cells
+        if any(re.fullmatch("ix_[0-9a-f]{32}", _trim(cell)) for cell in cells):
+            raise unreadable(f'row {number} has an interaction id, but no header "interaction" above it')
+    return None
+
+
+def _heading(cell: str) -> str | None:
+    return _HEADINGS.get(re.sub(r"[\s_-]", "", _trim(cell)).casefold())
+
+
+def _places(header: list[str]) -> dict[str, int]:
+    places: dict[str, int] = {}
+    for place, cell in enumerate(header):
+        heading = _heading(cell)
+        if heading and places.setdefault(heading, place) != place:
+            raise unreadable(f'the sheet has two columns headed "{heading}"; rename one')
+    return places
+
+
+def _distinct(header: list[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for place, cell in enumerate(header, 1):
+        name = _trim(cell) or f"column {place}"
+        while name in names:
+            name += f" ({place})"
+        names[name] = None
+    return list(names)
+
+
+def _trim(cell: str) -> str:
+    return cell.strip().strip(_INVISIBLE).strip()
+
+
+def _is_blank_or_total(cells: list[str], provider: str | None) -> bool:
+    filled = list(filter(None, map(_trim, cells)))
+    if provider and not _TOTAL.fullmatch(provider):
+        return False
+    return not filled or any(map(_TOTAL.fullmatch, filled))
+
+
+def _amount(text: str) -> Decimal | str:
+    """Text, if it is no number, or if it is one in England and another in Germany."""
+    number = _NUMBER.fullmatch(text)
+    if number is None or _THOUSANDS_OR_DECIMALS.fullmatch(text):
+        return text
+    if number["point"] and number["point"] == number["mark"]:
+        number = re.fullmatch(r"(?P<whole>\d{1,3}(?:[.,]\d{3})+)(?P<part>)", text)
+        if number is None:
+            return text
+    whole = re.sub(r"\D", "", number["whole"])
+    return Decimal(f"{whole}.{number['part']}" if number["part"] else whole)

@@ -1,0 +1,1 @@
+"""One module for each other kind of evidence: its table, and its own rules."""

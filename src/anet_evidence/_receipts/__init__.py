@@ -1,0 +1,1 @@
+"""A receipt and all that comes with it. `verify.verify_record` decides; start reading there."""

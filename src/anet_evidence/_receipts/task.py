@@ -1,0 +1,143 @@
+"""An A2A task shows a reply, a history and files, all unsigned. They must be those of the signed result."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .._encoding.cid import parse_cid
+from .._encoding.json_text import parse_json
+from .._encoding.json_writer import go_json, sorted_members
+from .._others.settlement import PaymentCopy
+from .._verdict import Check, Reason, VerificationError, contradiction, missing
+from .proof import Established
+from .result import Attachment, Message
+
+_USE_RESULTS = "add the output of `anet results`, which holds the signed bytes"
+
+
+class ShownFile(NamedTuple):
+    """A task gives a file's CID and size in several places. What it leaves out is None or empty."""
+
+    name: str | None
+    mime: str | None
+    sizes: tuple[Any, ...]
+    cids: tuple[str, ...]
+
+
+class ShownMessage(NamedTuple):
+    sender: str
+    text: str
+    files: tuple[ShownFile, ...]
+
+
+class Call(NamedTuple):
+    skill: str
+    args: Any
+
+    def spellings(self) -> list[str]:
+        """The arguments as the request may hold them: all sorted, or with the files last and as listed."""
+        in_order = sorted_members(self.args)
+        forms = [in_order]
+        files = in_order.get("$files") if isinstance(in_order, dict) else None
+        if isinstance(files, list) and all(_is_file(file) for file in files):
+            listed = [{name: file[name] for name in Attachment._fields} for file in files]
+            others = {name: value for name, value in in_order.items() if name != "$files"}
+            forms += [others | {"$files": listed}, in_order | {"$files": listed}]
+        return [go_json(form).decode() for form in forms]
+
+
+def _is_file(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() == set(Attachment._fields)
+
+
+class Task(NamedTuple):
+    result: bytes | None = None  # a capability's, written again from the artifact
+    rewritten: str | None = None  # why honest data might not give the signed bytes
+    call: Call | None = None
+    replies: Sequence[ShownMessage] = ()
+    history: Sequence[ShownMessage] = ()
+    status_messages: Sequence[ShownMessage] = ()
+    payments: Sequence[PaymentCopy] = ()
+    payment_statuses: Sequence[Any] = ()
+    unprovable: Sequence[str] = ()  # content that no signed form could show, with what to do about it
+
+
+def compare_task(known: Established, task: Task) -> None:
+    for problem in task.unprovable:
+        known.defer(missing(problem))
+    if task.call:
+        _compare_call(known, task.call)
+    signed = known.says.messages
+    if signed is None and (task.replies or task.history):
+        advice = _USE_RESULTS if known.result is None else "check the output of `anet results` instead"
+        known.defer(missing(f"nothing proves the messages that this task shows; {advice}"))
+    elif signed is not None and (task.replies or task.history):
+        _compare_replies(task.replies, signed)
+        _compare_history(known, task.history, signed)
+        known.passed(Check.RESULT)
+        known.passed(Check.MESSAGES)
+    for shown in task.status_messages:  # often the node's own words, so these are claims
+        is_signed = any(_shows(shown, message) for message in signed or ())
+        if not is_signed and (shown.text != known.says.message or shown.files):
+            known.leave_unproved(Check.STATE)
+
+
+def _compare_call(known: Established, call: Call) -> None:
+    if known.says.capability not in (None, call.skill):
+        raise contradiction("skill", call.skill, known.says.capability)
+    if known.request is None:
+        detail = "the arguments that this task shows do not give the signed request"
+        known.defer(missing(f"{detail}: they were changed, or another client wrote it; use `anet results`"))
+        return
+    if known.asked is not None:
+        signed_args = parse_json(known.asked.args or "{}", "request's arguments")
+        signed = Call(known.asked.capability or "", signed_args)
+        if (signed.skill, signed.spellings()) != (call.skill, call.spellings()):
+            raise contradiction("history", tuple(call), tuple(signed))
+    elif known.goal is None:
+        known.defer(missing("the signed request is no TaskDoc, so nothing proves this task's arguments"))
+        return
+    known.passed(Check.GOAL)
+
+
+def _compare_replies(replies: Sequence[ShownMessage], signed: Sequence[Message]) -> None:
+    answers = [message for message in signed if message.sender == "provider"]
+    for reply in replies:
+        if not answers or not _shows(reply, answers[-1]):
+            detail = f"the reply {reply.text!r:.200} or its files are not the provider's last signed message"
+            raise VerificationError(Reason.CLAIM_MISMATCH, detail)
+
+
+def _compare_history(known: Established, history: Sequence[ShownMessage], signed: Sequence[Message]) -> None:
+    """Each side's messages are held apart, since those that crossed are stored in different orders."""
+    for sender in "provider", "requester":
+        shown = [message for message in history if message.sender == sender]
+        said = [message for message in signed if message.sender == sender]
+        # A task may leave out older messages, but none from between those that it shows.
+        starts = range(len(said) - len(shown) + 1)
+        if any(all(map(_shows, shown, said[start : start + len(shown)])) for start in starts):
+            continue
+        if sender == "requester" and len(shown) > len(said) and all(map(_shows, shown, said)):
+            detail = (
+                "the history ends with words that the provider did not sign; they may have crossed the end"
+            )
+            known.defer(missing(f"{detail}, so check the output of `anet results` alone"))
+        else:
+            detail = f"the {sender}'s messages in the history are not those of the signed transcript"
+            raise VerificationError(Reason.CLAIM_MISMATCH, detail)
+
+
+def _shows(shown: ShownMessage, signed: Message) -> bool:
+    if (shown.sender, shown.text, len(shown.files)) != (signed.sender, signed.body, len(signed.attachments)):
+        return False
+    return all(map(_shows_file, shown.files, signed.attachments))
+
+
+def _shows_file(shown: ShownFile, signed: Attachment) -> bool:
+    try:
+        same_content = {parse_cid(text) for text in shown.cids} == {parse_cid(signed.cid)}
+    except ValueError:
+        return False
+    same_size = all(size == signed.size for size in shown.sizes)
+    return (
+        same_content and same_size and shown.name in (None, signed.name) and shown.mime in (None, signed.mime)
+    )
