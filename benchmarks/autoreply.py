@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.model_server import ModelServer
 from tests.network import Network
 
-ROUND_TARGET_MS = 200
+ROUND_TARGET_MS = 50
 SLOW_CALL_MS, SLOW_CALLS, SLOW_TARGET_MS = 500, 10, 1500
 
 

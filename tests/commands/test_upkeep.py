@@ -39,7 +39,9 @@ def test_a_lost_store_stops_the_start_until_the_owner_decides(own):
     own.finished()
     bob.stop()
     bob.directory.store_file.write_bytes(b"")
+    bob.directory.attachments.rmdir()
     assert "node.db is empty" in refusal_to_start(bob)
+    bob.directory.attachments.mkdir()
     bob.directory.store_file.unlink()
     assert "anet restore" in refusal_to_start(bob) and not bob.directory.store_file.exists()
     assert "--force" in bob.run("restore").stderr
@@ -141,7 +143,9 @@ def test_a_handover_holds_all_that_an_auditor_needs(own, tmp_path):
         alice.call("wait", interaction_id=ix, until="end")
     exported = alice.run("export").stdout
     first = tmp_path / "first"
-    assert "anet-verify" in seen(alice, "handover", first)
+    assert f"anet-verify {first} --requester {alice.aid}\n" in seen(alice, "handover", first)
+    assert f" --provider {bob.aid}\n" in seen(bob, "handover", tmp_path / "provided", "--role", "provider")
+    assert bob.call("handover", out=str(tmp_path / "requested"), role="requester")["records"] == 0
     assert (first / "records.json").read_text() + "\n" == exported
     assert run("anet-verify", first / "records.json", first / "ledger").returncode == 0
     delivered = sorted(path for path in (first / "delivered").rglob("*") if path.is_file())

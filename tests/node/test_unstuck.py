@@ -6,6 +6,7 @@ from aiohttp import web
 from anet_cli.hub.server.lifecycle import serve
 from anet_cli.node.errors import NodeError
 from anet_cli.node.relay import sender
+from anet_cli.node.search import Selection
 from tests.network import until
 from tests.node.conftest import finish, texts
 from tests.node.offline import GoPeer
@@ -182,6 +183,10 @@ async def test_tasks_are_found_by_goal_peer_id_and_standing(join):
     assert await found(query=carol.aid[-8:]) == await found(peer=carol.aid, query="cafe") == ["third"]
     assert await found(status="my_turn", query="café") == ["first-task"]
     assert await found(status="failed") == await found(role="inbound") == []
+    by_name = Selection("Carol café", named={"carol": [carol.aid]})
+    assert [task.id for _, task in alice.tasks.search(by_name, 9)] == ["third"]
+    assert alice.tasks.count(Selection(standing="open")) == 2
+    assert sorted(alice.tasks.peers()) == sorted([bob.aid, carol.aid])
     page = await alice.threads(limit=1, query="cafe")
     last = await alice.threads(limit=1, query="cafe", before=page["next_before"])
     assert last["threads"][0]["interaction_id"] == "first-task" and "next_before" not in last

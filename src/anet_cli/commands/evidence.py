@@ -101,9 +101,14 @@ def audit(
 
 def handover(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that does not exist yet.")],
+    role: Annotated[
+        str | None, typer.Option(metavar="requester|provider", help="Only the receipts of your one role.")
+    ] = None,
 ) -> None:
     """Write all that an auditor needs into one folder."""
-    written: answers.Handover = call("handover", out=str(folder.absolute()))
+    if role not in (None, "requester", "provider"):
+        raise typer.BadParameter("it must be requester or provider", param_hint="--role")
+    written: answers.Handover = call("handover", out=str(folder.absolute()), role=role)
     show(written, lambda _: _handed_over(written, folder))
     for warning in written.get("warnings", ()):
         warn(warning)
@@ -112,13 +117,18 @@ def handover(
 def _handed_over(written: answers.Handover, folder: Path) -> Iterator[str]:
     import shlex
 
-    records, ledger, delivered = (
-        shlex.quote(str(folder / name)) for name in ("records.json", "ledger", "delivered")
-    )
     receipts, files = counted(written["records"], "receipt"), counted(written["files"], "delivered file")
     yield layout.text(f"Wrote {receipts}, the ledger and {files} to {folder}.")
     yield "The receipts hold whole conversations, so hand the folder only to those who may read them."
-    yield layout.text(f"They can check it with: anet-verify {records} {ledger} --files {delivered}")
+    # Naming us as a requester lets our ledger vouch for receipts under a provider's retired key.
+    owner = call("status")["aid"]
+    if written["providers"] == [owner]:
+        parties = ["--provider", owner]
+    else:
+        parties = [
+            word for aid in dict.fromkeys([owner, *written["requesters"]]) for word in ("--requester", aid)
+        ]
+    yield layout.text(f"They can check it with: {shlex.join(['anet-verify', str(folder), *parties])}")
 
 
 def _exported(count: int, path: Path) -> Iterator[str]:

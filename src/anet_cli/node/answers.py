@@ -243,6 +243,8 @@ class Handover(TypedDict):
     records: int
     ledger_records: int
     files: int
+    providers: list[str]
+    requesters: list[str]
     warnings: NotRequired[list[str]]
 
 

@@ -1,7 +1,7 @@
 """Choosing tasks by words, role and standing."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 # As people tell them apart: here "failed" means neither declined nor cancelled.
@@ -11,10 +11,10 @@ SEARCHED_CHARACTERS = 500  # of a goal
 
 
 class Selection(NamedTuple):
-    """Each word must occur in the goal, the peer's AID or the id. With `peers`, their tasks match too."""
+    """Each word must occur in the goal, the peer's AID or the id, or be one of those that name the peer."""
 
     words: str = ""
-    peers: Sequence[str] = ()
+    named: Mapping[str, Sequence[str]] = {}  # for a folded word, the AIDs whose names have it
     standing: Standing | None = None
     role: Literal["inbound", "outbound"] | None = None
     only_peer: str | None = None

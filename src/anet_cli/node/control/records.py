@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -133,17 +133,19 @@ class Records:
         )
         return sparse(answers.LedgerExport, written)
 
-    async def handover(self, out: str) -> answers.Handover:
-        """Write all that an auditor needs into a new folder."""
+    async def handover(
+        self, out: str, role: Literal["requester", "provider"] | None = None
+    ) -> answers.Handover:
+        """Write all that an auditor needs into a new folder. `role` keeps only the receipts of that role."""
         state, folder = self._state, absolute(out)
         handover.require_new(folder)
         await self._refresh()
-        peers = (task.peer for task in self._store.listing(Listing.FINISHED) if task.role != "local")
+        peers = (task.peer for task in self._finished_as(role) if task.role != "local")
         warnings = await self._link.update_histories(peers)
 
         # From here to the writing nothing is awaited, so records and ledger show the same moment.
         bundle, records, delivered = self._bundle(), [], {}
-        for task in self._store.listing(Listing.FINISHED):
+        for task in self._finished_as(role):
             evidence = self._tasks.under_current_key(task, self._store.evidence(task.id))
             evidence = evidence._replace(provider_kel=self._providers_kel(task))
             if task.role == "inbound" and evidence.review:
@@ -163,9 +165,17 @@ class Records:
             records=len(records),
             ledger_records=bundle.head["length"],
             files=files,
+            providers=sorted({record["provider"] for record in records}),
+            requesters=sorted({record["requester"] for record in records}),
             warnings=warnings + missing,
         )
         return sparse(answers.Handover, written)
+
+    def _finished_as(self, role: str | None) -> list[Interaction]:
+        tasks = self._store.listing(Listing.FINISHED)
+        return [
+            task for task in tasks if role in (None, "requester" if task.role == "outbound" else "provider")
+        ]
 
     async def _refresh(self) -> None:
         await self._link.refresh()

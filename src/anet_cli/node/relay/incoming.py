@@ -107,6 +107,8 @@ class Receiver:
         if task := self._store.interaction(delegation.interaction_id):
             if (task.role, task.peer, task.request_cid) != ("inbound", requester, request.cid):
                 raise PayloadError("its interaction id belongs to another task")
+            if task.is_open:
+                return task
             self._count_repeat(task)
             return self._tasks.apply(task, machine.DelegatedAgain()).task
         if self._store.was_pruned(delegation.interaction_id):

@@ -29,6 +29,13 @@ class TaskReader:
         """Newest first, each with its place in the order of creation."""
         return self._state.store.search(wanted, limit, before)
 
+    def count(self, wanted: Selection) -> int:
+        return self._state.store.count(wanted)
+
+    def peers(self) -> list[str]:
+        """Everyone with whom there is a conversation."""
+        return self._state.store.conversation_peers()
+
     def messages(self, interaction_id: str) -> list[Message]:
         return self._state.store.messages(interaction_id)
 

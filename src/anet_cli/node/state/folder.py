@@ -58,7 +58,9 @@ def has_store(directory: DataDir) -> bool:
 
 
 def require_store_if_used(directory: DataDir) -> None:
-    if directory.has_had_store and not has_store(directory):
+    # A copy may have dropped the empty folder of attachments, so a store's file beside keys counts too.
+    is_used = directory.has_had_store or (directory.exists and directory.store_file.exists())
+    if is_used and not has_store(directory):
         raise NodeError(
             f"{directory.store_file} is {'empty' if directory.store_file.exists() else 'missing'}, and it "
             "held this identity's tasks and receipts. Put it back, bring in a backup with "

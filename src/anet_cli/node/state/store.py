@@ -135,33 +135,20 @@ class Store:
 
     def search(self, wanted: Selection, limit: int, before: int = 2**62) -> list[tuple[int, Interaction]]:
         """Conversations with their place in the order of creation, newest first."""
-        conditions = ["seq < :before", "role = :role" if wanted.role else "role != 'local'"]
-        values = {"before": before, "limit": limit, "role": wanted.role, "peers": json.dumps(wanted.peers)}
-        if wanted.only_peer:
-            conditions.append("peer = :peer")
-            values["peer"] = wanted.only_peer
-        if wanted.standing:
-            conditions.append(_STANDINGS[wanted.standing])
-        tables, matches = "interactions", []
-        for number, word in enumerate(folded(wanted.words).split()):
-            values[f"word{number}"] = word
-            in_ids = f" OR instr(ids, :word{number})" if len(word) >= _ID_WORD_LENGTH else ""
-            matches.append(f"(instr(words, :word{number}){in_ids})")
-        alternatives = [" AND ".join(matches)] if matches else []
-        if wanted.peers:
-            alternatives.append("aid IN (SELECT value FROM json_each(:peers))")
-        if alternatives:
-            conditions.append(f"({' OR '.join(alternatives)})")
-            # CROSS JOIN fixes which table is scanned: the narrow one, unless an index leaves few tasks.
-            is_indexed = wanted.standing not in (None, "done")
-            pair = "interactions CROSS JOIN search" if is_indexed else "search CROSS JOIN interactions"
-            tables = f"{pair} USING (seq)"
+        source, values = _selecting(wanted)
         rows = self.db.execute(
-            f"SELECT seq, {_COLUMNS} FROM {tables} WHERE {' AND '.join(conditions)} "
-            "ORDER BY seq DESC LIMIT :limit",
-            values,
+            f"SELECT seq, {_COLUMNS} FROM {source} AND seq < :before ORDER BY seq DESC LIMIT :limit",
+            values | {"before": before, "limit": limit},
         )
         return [(seq, Interaction._make(row)) for seq, *row in rows]
+
+    def count(self, wanted: Selection) -> int:
+        source, values = _selecting(wanted)
+        return int(self.db.execute(f"SELECT count(*) FROM {source}", values).fetchone()[0])
+
+    def conversation_peers(self) -> list[str]:
+        query = "SELECT DISTINCT peer FROM interactions WHERE role != 'local'"
+        return [aid for (aid,) in self.db.execute(query)]
 
     def add(self, task: Interaction, request: bytes) -> None:
         added = self.db.execute(
@@ -307,6 +294,33 @@ class Store:
         assignments = ", ".join(f"{name} = ?" for name in members)
         change = f"UPDATE evidence SET {assignments} WHERE interaction = ?"
         self.db.execute(change, (*members.values(), interaction_id))
+
+
+def _selecting(wanted: Selection) -> tuple[str, dict[str, object]]:
+    """What follows FROM in a query for these conversations, and the values that it names."""
+    conditions = ["role = :role" if wanted.role else "role != 'local'"]
+    values: dict[str, object] = {"role": wanted.role, "peer": wanted.only_peer}
+    if wanted.only_peer:
+        conditions.append("peer = :peer")
+    if wanted.standing:
+        conditions.append(_STANDINGS[wanted.standing])
+    words = list(dict.fromkeys(folded(wanted.words).split()))
+    for number, word in enumerate(words):
+        values[f"word{number}"] = word
+        places = [f"instr(words, :word{number})"]
+        if len(word) >= _ID_WORD_LENGTH:
+            places.append(f"instr(ids, :word{number})")
+        if aids := wanted.named.get(word):
+            values[f"named{number}"] = json.dumps(list(aids))
+            places.append(f"aid IN (SELECT value FROM json_each(:named{number}))")
+        conditions.append(f"({' OR '.join(places)})")
+    tables = "interactions"
+    if words:
+        # CROSS JOIN fixes which table is scanned: the narrow one, unless an index leaves few tasks.
+        is_indexed = wanted.standing not in (None, "done")
+        pair = "interactions CROSS JOIN search" if is_indexed else "search CROSS JOIN interactions"
+        tables = f"{pair} USING (seq)"
+    return f"{tables} WHERE {' AND '.join(conditions)}", values
 
 
 def _attachments(stored: str) -> tuple[Attachment, ...]:
