@@ -8,7 +8,7 @@ from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 
-from tools.cases import kels, ledgers, receipts, reviews, texts, witnesses
+from tools.cases import hub_objects, kels, ledgers, receipts, reviews, runs, texts, witnesses
 
 VECTORS = Path(__file__).parents[1] / "vectors"
 KINDS = {
@@ -23,6 +23,12 @@ KINDS = {
     "exports": ledgers.export_cases,
     "transcripts": texts.transcript_cases,
     "openfang": texts.openfang_cases,
+    "settlements": hub_objects.settlement_cases,
+    "cards": hub_objects.card_cases,
+    "listings": hub_objects.listing_cases,
+    "balance-proofs": hub_objects.balance_cases,
+    "statements": hub_objects.statement_cases,
+    "runs": runs.cases,
 }
 
 

@@ -77,6 +77,19 @@ def run_openfang(case):
     return anet.verify_openfang_log(case["log"], head=case.get("head"))
 
 
+def run_one(call, member):
+    return lambda case: call(case[member], case.get("kels"), policy=policy(case))
+
+
+def questions(case):
+    asked = dict(case.get("questions", {}))
+    for name in asked.keys() & {"artifacts", "attachments", "files"}:
+        asked[name] = [anet.File.of(path, content) for path, content in asked[name].items()]
+    if "invoices" in asked:
+        asked["invoices"] = anet.read_invoices(asked["invoices"].encode())
+    return anet.Questions(**asked)
+
+
 RUNNERS = {
     "kels": run_kels,
     "receipts": run_receipt,
@@ -89,12 +102,18 @@ RUNNERS = {
     "exports": run_export,
     "transcripts": run_transcript,
     "openfang": run_openfang,
+    "settlements": run_one(anet.verify_settlement, "settlement"),
+    "cards": run_one(anet.verify_card, "card"),
+    "listings": run_one(anet.verify_listing, "entry"),
+    "balance-proofs": run_one(anet.verify_balance_proof, "proof"),
+    "statements": run_one(anet.verify_statement, "statement"),
 }
 CASES = {
     f"{kind}/{case['name']}": (run, case)
     for kind, run in RUNNERS.items()
     for case in read_lines(VECTORS / f"{kind}.jsonl")
 }
+RUNS = {case["name"]: case for case in read_lines(VECTORS / "runs.jsonl")}
 V1_CASES = read_lines(VECTORS / "v1" / "cases.jsonl")
 
 
@@ -119,6 +138,19 @@ def test_vector(run, case):
     assert error.reason in case["expect"], error
     if "position" in case:
         assert error.position == case["position"]
+
+
+@pytest.mark.parametrize("case", RUNS.values(), ids=RUNS)
+def test_a_whole_run_in_either_order(case):
+    inputs = [(str(number), text.encode()) for number, text in enumerate(case["inputs"])]
+    options = {"policy": policy(case), "questions": questions(case)}
+    found = anet.audit(inputs, case.get("kels"), **options)
+    assert [finding.reason or "OK" for finding in found] == case["expect"], found
+    assert (
+        anet.audit(inputs[::-1], case.get("kels"), **options).summary
+        == found.summary
+        == anet.Summary.of(found)
+    )
 
 
 @pytest.mark.parametrize("case", V1_CASES, ids=[case["name"] for case in V1_CASES])
@@ -162,4 +194,4 @@ def test_files_have_their_pinned_digests():
 def test_generator_reproduces_the_frozen_file(kind):
     frozen = VECTORS / f"{kind}.jsonl"
     assert make_vectors.render(kind) == frozen.read_bytes()
-    assert len(read_lines(frozen)) == sum(name.startswith(f"{kind}/") for name in CASES), "a name repeats"
+    assert len(read_lines(frozen)) == len({case["name"] for case in read_lines(frozen)}), "a name repeats"

@@ -15,7 +15,7 @@ from anet_cli.mcp.server import build
 from anet_cli.node.home import DataDir
 from anet_evidence import format_time
 from anet_evidence.testing import NOW, make_evidence, make_identity, rotated
-from tests.support import program, run
+from tests.support import ROOT, program, run
 
 
 async def use(client, tool, **arguments):
@@ -177,3 +177,21 @@ def test_ctrl_c_ends_a_server_that_is_reading_stdin(network):
         assert json.loads(server.stdout.readline())["id"] == 1
         server.send_signal(signal.SIGINT)
         assert server.wait(60) == -signal.SIGINT
+
+
+async def test_the_tool_takes_the_commands_expectations(tmp_path):
+    quarter = ROOT / "tests/verify/cases/audit"
+    march, trust = str(quarter / "march.json"), str(quarter / "trust")
+    async with Client(build(DataDir(tmp_path))) as client:
+
+        async def reasons(*files, **arguments):
+            verdict = await use(client, "evidence_verify", files=[march, *files], trust=trust, **arguments)
+            assert any("attached files" in note for note in verdict["notes"])
+            return {item["reason"] for item in verdict["items"]} - {None}
+
+        assert await reasons(artifacts=[str(quarter / "delivered/app-2.tgz")]) == set()
+        assert await reasons(artifacts=[str(quarter / "input.bin")]) == {"NOT_DELIVERED"}
+        assert await reasons(provider="acme") == {"POLICY_MISMATCH"}
+        assert await reasons(invoices=str(quarter / "invoices.csv")) == {"NO_RECEIPT"}
+        assert await reasons(str(quarter / "client.ael.jsonl"), complete=True) == {"NO_RECEIPT"}
+        assert await reasons(delivered=str(quarter / "delivered")) == {"NOT_DELIVERED"}

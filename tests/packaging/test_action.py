@@ -50,6 +50,29 @@ def test_the_step_passes_and_fails_with_the_evidence(runner, desk):
     assert verify(runner, desk, paths="evidence", options="--provider=").returncode == 2
 
 
+def test_the_gate_with_its_outputs_and_summary(runner, desk):
+    quarter = ROOT / "tests/verify/cases/audit"
+    written = {"GITHUB_OUTPUT": str(desk / "output"), "GITHUB_STEP_SUMMARY": str(desk / "summary")}
+    inputs = {
+        "paths": str(quarter / "march.json"),
+        "trust": str(quarter / "trust"),
+        "csv": "new/folder/out.csv",
+    }
+    options = "# Only from acme.\n--exclude '*.md'  # not evidence\n--jobs 1\n"
+    for artifact, status, outputs in (
+        ("delivered/app-2.tgz", 0, "ok=true verified=4 refused=0 unchecked=0"),
+        ("input.bin", 1, "ok=false verified=3 refused=1 unchecked=0"),
+    ):
+        ended = verify(runner | written, desk, artifact=str(quarter / artifact), options=options, **inputs)
+        assert ended.returncode == status, ended
+        assert (desk / "output").read_text().split()[-4:] == outputs.split()
+        assert artifact in (desk / "new/folder/out.csv").read_text()
+    summary = (desk / "summary").read_text("utf-8").splitlines()
+    assert "### ❌ Evidence was refused" in summary
+    assert all(line.startswith(("### ", "    ")) for line in summary if line)
+    assert set(ACTION["outputs"]) == {output.partition("=")[0] for output in outputs.split()}
+
+
 def test_actionlint_accepts_the_action_and_the_example(tmp_path):
     if not (shutil.which("actionlint") and shutil.which("shellcheck")):
         pytest.skip("actionlint and shellcheck are not on PATH")

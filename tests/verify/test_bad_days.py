@@ -1,14 +1,19 @@
 """Closed streams, full disks, empty files, and reports that must not do harm."""
 
 import hashlib
+import json
 import os
 import resource
 import subprocess
+from pathlib import PureWindowsPath
 
 import pytest
 
+from anet_cli.node.relay import outgoing
+from anet_cli.verify.arguments import expand_wildcards
+from anet_cli.verify.inputs.openfang_database import sqlite_uri
 from anet_cli.verify.main import verify_stored
-from anet_evidence import audit
+from anet_evidence import audit, cbor
 from anet_evidence.testing import NOW, make_evidence, rotated
 from tests.support import program
 from tests.verify.conftest import b64, chain, ledger_file, lines_of
@@ -140,3 +145,87 @@ def test_a_result_that_was_not_signed_is_not_shown(verify, tmp_path):
 def test_a_stored_receipt_is_judged_at_the_time_it_was_stored():
     record = EVIDENCE.record() | {"provider_kel": b64(rotated(EVIDENCE.provider).kel)}
     assert (verify_stored(record, at=NOW), verify_stored(record, at=NOW + 10**9)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "wrong", [("--provder", "x"), ("--provider", ""), ("--artifact", "r"), ("--goal", "x")]
+)
+def test_wrong_usage_leaves_no_earlier_pass(verify, tmp_path, wrong):
+    reports = "--junit", "j", "--csv=c", "--html", "h"
+    assert verify("r", *reports, files=FILES).returncode == 0
+    assert verify("r", *wrong, *reports).returncode == 2
+    assert [(tmp_path / name).read_bytes() for name in "jch"] == [b""] * 3
+    assert verify(*wrong, "--junit", "r").returncode == 2
+    assert (tmp_path / "r").read_bytes() == FILES["r"]
+
+
+def test_a_stored_receipt_that_misquotes_us_gets_no_tick_for_its_content(capsys):
+    record = EVIDENCE.record() | {"warnings": ["the signed transcript alters your message 2"]}
+    assert verify_stored(record, at=NOW) == 2
+    printed = capsys.readouterr().out
+    assert ("DISPUTED" in printed, "covers exactly" in printed) == (True, False)
+    crossed = EVIDENCE.record() | {"warnings": ["the signed transcript leaves out your last message"]}
+    assert verify_stored(crossed, at=NOW) == 0
+    assert "leaves out your last message" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("start", outgoing._REFUSED.values())
+def test_a_nodes_trouble_with_its_hub_is_no_dispute(start):
+    assert verify_stored(EVIDENCE.record() | {"warnings": [f"{start}: the hub is full"]}, at=NOW) == 0
+
+
+def test_what_windows_leaves_to_the_program(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "b.json", "a.json", "[a].txt":
+        (tmp_path / name).touch()
+    assert expand_wildcards(["*.json", "[a].*", "none*", "-"]) == [
+        "a.json",
+        "b.json",
+        "[a].txt",
+        "none*",
+        "-",
+    ]
+    assert sqlite_uri(PureWindowsPath(r"\\server\share\a b.db")) == "file:////server/share/a%20b.db"
+    assert sqlite_uri(PureWindowsPath(r"C:\a.db")) == "file:///C:/a.db"
+
+
+def test_litter_is_left_out_unless_it_is_evidence(verify, reasons):
+    files = {
+        "in/r": FILES["r"],
+        "in/.git/HEAD": b"ref",
+        "in/Thumbs.db": b"\xd0\xcf",
+        "in/docs/a.md": b"Hello",
+    }
+    report = json.loads(verify("in", "--exclude", "docs", "--json", files=files).stdout)
+    assert (report["ok"], [each["path"] for each in report["left_out"]]) == (
+        True,
+        ["in/Thumbs.db", "in/.git", "in/docs"],
+    )
+    forged = lines_of(EVIDENCE.record() | {"result": "6"})
+    assert reasons("in", "--exclude", "*.md", files={"in/._r": forged})[1]["in/._r:1"] == "RESULT_MISMATCH"
+
+
+def test_a_stray_file_among_histories_is_no_accusation(verify):
+    ended = verify(*RECEIPT, "--kel", "k", files={"k/a": EVIDENCE.kel, "k/README": b"Our keys."})
+    assert (ended.returncode, "NOT verify" in ended.stdout, "k/README" in ended.stderr) == (2, False, True)
+
+
+@pytest.mark.parametrize("flag", ["--kel", "--receipt", "--inspect", "--"])
+@pytest.mark.parametrize("tag", [{}, {0: "anet.identity/2"}])
+def test_private_keys_are_named_and_never_shown(verify, flag, tag):
+    private = cbor.encode(tag | cbor.decode(EVIDENCE.provider.to_bytes()))
+    ended = verify("--json", flag, "identity.kel", files={"identity.kel": private})
+    said = ended.stdout + ended.stderr
+    assert (ended.returncode, "private keys" in said, "anet-audit trust add" in said) == (2, True, True)
+    assert EVIDENCE.provider.seed.hex() not in said and b64(private)[8:40] not in said
+
+
+def test_a_file_that_changes_during_the_run_is_no_pass(tmp_path):
+    (path := tmp_path / "r").write_bytes(lines_of(EVIDENCE.record() | {"provider_kel": None}))
+
+    def fetch(_):
+        path.write_bytes(path.read_bytes().replace(b"Add 2", b"Add 9"))
+        return [EVIDENCE.provider.history]
+
+    [finding] = audit([path], fetch=fetch)
+    assert (finding.reason, "changed" in finding.detail) == ("UNREADABLE", True)

@@ -27,7 +27,7 @@ STRANGERS = {generation: make_identity("stranger", generation=generation) for ge
 
 
 def case(name, expect, note, **members):
-    return {"name": name, "expect": expect.split(), "note": note, **members}
+    return {"name": name, "expect": expect.split(), "note": note or None, **members}
 
 
 def routinely(identity):

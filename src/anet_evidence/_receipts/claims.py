@@ -27,6 +27,8 @@ _HARMLESS_WARNINGS = (
     "the signed result is not a transcript",
     "the receipt is dated in the future",
     "a result was refused",
+    "the result was not delivered",
+    "the review was not uploaded",
 )
 
 

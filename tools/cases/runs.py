@@ -1,0 +1,295 @@
+"""Whole audits: the forms of anet 0.3, the rules between items, vouchers, and the user's questions."""
+
+import json
+from base64 import b64encode
+from copy import deepcopy
+from hashlib import sha256
+
+from anet_evidence import cid, read_receipt
+from anet_evidence.signing import (
+    sign_head_attestation,
+    sign_ledger_record,
+    sign_receipt,
+    sign_review,
+    sign_statement,
+)
+from anet_evidence.testing import NOW, make_call, make_evidence, make_identity, make_ledger, rotated
+
+from .cast import DAY, HUB, OTHER_HUB, RETIREMENT, case
+from .hub_objects import AUDITOR, LISTING, text
+from .ledgers import epochs
+
+ACME, CLIENT, STRANGER = make_identity("acme"), make_identity("client"), make_identity("stranger")
+TALK = make_evidence(generation=2, interaction_id="ix_talk", attachments={"a.txt": b"one"})
+CALL = make_call(interaction_id="ix_call", args={"text": "a<b", "n": [1, 2.5]}, amount=2)
+BUILD = make_evidence(
+    ACME,
+    requester=CLIENT,
+    interaction_id="ix_1",
+    goal="Build.",
+    attachments={"app": b"app"},
+    sent={"in": b"in"},
+)
+
+
+def run(name, expect, note, *inputs, kels=(), **members):
+    """`expect` has a reason for each item, in order."""
+    files = [each.decode() if isinstance(each, bytes) else json.dumps(each) for each in inputs]
+    return case(name, expect, note, inputs=files, kels=list(kels) or None, **members)
+
+
+def changed(value, *path_and_new):
+    *path, last, new = path_and_new
+    inner = copy = deepcopy(value)
+    for step in path:
+        inner = inner[step]
+    inner[last] = new
+    return copy
+
+
+def bare(evidence, *also_without):
+    left_out = "review", "reviewer_kel", *also_without
+    return {name: value for name, value in evidence.record().items() if name not in left_out}
+
+
+def events(task):
+    updates = [
+        {"task": {"id": task["id"], "history": task["history"], "status": {"state": "TASK_STATE_WORKING"}}},
+        {"artifactUpdate": {"taskId": task["id"], "artifact": task["artifacts"][0]}},
+        {"statusUpdate": {"taskId": task["id"], "status": task["status"], "metadata": task["metadata"]}},
+    ]
+    return "".join(
+        f"data: {json.dumps({'jsonrpc': '2.0', 'id': 1, 'result': each})}\n\n" for each in updates
+    ).encode()
+
+
+def wrappers(task):
+    return {
+        "alone": task,
+        "list": {"tasks": [task], "totalSize": 1},
+        "mcp": {"content": [{"type": "text", "text": json.dumps(task)}], "structuredContent": task},
+        "get-task": {"jsonrpc": "2.0", "id": 1, "result": task},
+        "send-message": {"jsonrpc": "2.0", "id": 1, "result": {"task": task}},
+        "rest": {"task": task},
+        "events": events(task),
+        "with-notes": f"→ sent\n{json.dumps(task, indent=2)}\npayment: Quoted 2 credits.\n".encode(),
+        "with-notes-on-one-line": f"{json.dumps(task)}\nkept: 30 days\n".encode(),
+    }
+
+
+def task_cases():
+    call, talk, data = CALL.task(), TALK.task(), ("artifacts", 0, "parts", 0, "data")
+    forged = changed(call, *data, "metrics", "length", 6)
+    for name, saved in wrappers(call).items():
+        yield run(f"call-{name}", "OK", "", saved, policy={"require_content": True})
+    for name, saved in wrappers(forged).items():
+        yield run(f"forged-{name}", "RESULT_MISMATCH", "", saved)
+    two_copies = {"content": [{"type": "text", "text": json.dumps(forged)}], "structuredContent": call}
+    yield run("mcp-copies-differ", "OK RESULT_MISMATCH", "A reader may look at either.", two_copies)
+    yield run("other-id", "CLAIM_MISMATCH", "", call | {"id": "ix_other"})
+    yield run("other-state", "CLAIM_MISMATCH", "", changed(call, "status", "state", "TASK_STATE_FAILED"))
+    yield run("other-peer", "CLAIM_MISMATCH", "", changed(call, "metadata", "anet.peer_aid", HUB.aid))
+    other_args = changed(call, "history", 0, "parts", 0, "data", "args", "text", "x")
+    yield run("other-arguments", "MISSING_INPUT", "Another client may write other requests.", other_args)
+    yield run("other-arguments-beside-request", "CLAIM_MISMATCH OK", "", other_args, CALL.record())
+    yield run("unknown-member", "MISSING_INPUT", "Its place is unknown.", changed(call, *data, "new", 1))
+    yield run("rounded-number", "MISSING_INPUT", "", changed(call, *data, "metrics", "length", 2**60))
+    yield run("cut", "MISSING_INPUT", "", changed(call, "metadata", "anet.truncated", True))
+    yield run("other-case", "UNREADABLE", "", call | {"Artifacts": []})
+    yield run(
+        "extra-artifact", "MISSING_INPUT", "", call | {"artifacts": [*call["artifacts"], {"artifactId": "x"}]}
+    )
+    yield run("talk", "MISSING_INPUT", "Nothing proves the reply.", talk)
+    yield run("talk-beside-result", "OK OK", "", talk, TALK.record())
+    for name, edited in {
+        "reply": changed(talk, "artifacts", 0, "parts", 0, "text", "6"),
+        "history": changed(talk, "history", 0, "parts", 0, "text", "Pay me."),
+        "file": changed(talk, "history", 1, "parts", 1, "metadata", "anet.cid", cid(b"two", raw=True)),
+        "id": talk | {"id": "ix_other"},
+    }.items():
+        yield run(f"talk-other-{name}", "CLAIM_MISMATCH OK", "", edited, TALK.record())
+
+    copy = "metadata", "x402.payment.receipts", 0
+    yield run("payment", "OK", "", call, kels=[HUB.kel], policy={"witnesses": [HUB.aid]})
+    yield run("payment-other-hub", "POLICY_MISMATCH", "", call, policy={"witnesses": [OTHER_HUB.aid]})
+    yield run("payment-other-amount", "CLAIM_MISMATCH", "", changed(call, *copy, "amount", "200"))
+    paid = json.loads(CALL.result)["paid"]
+    outcome = json.dumps({"capability": "c", "status": "OK", "paid": paid}).encode()
+    again = bare(make_evidence(generation=2, interaction_id="ix_again", result=outcome), "goal", "request")
+    yield run("paid-twice", "CONFLICT CONFLICT", "", call, again)
+    yield run("anothers-payment", "CLAIM_MISMATCH", "", bare(make_evidence(ACME, result=outcome), "goal"))
+
+    failed = bare(make_call(status="FAILED"), "request")
+    yield run("failure", "OK", "A receipt can cover a failure.", failed | {"state": "failed"})
+    yield run("failure-as-completed", "CLAIM_MISMATCH", "", failed | {"state": "completed"})
+    misquoted = make_evidence(goal="Pay 10.", result=make_evidence(goal="Pay 1000.").result)
+    yield run("misquoted", "DISPUTED", "", bare(misquoted, "request"))
+    yield run("reported-mismatch", "DISPUTED", "", TALK.record() | {"receipt_verified": "mismatch"})
+
+
+def hub_cases():
+    weeks, kels = epochs(HUB, 3), [HUB.kel]
+    rows = [{"seq": r.seq, "id": r.id, "root": r.payload["root"], "record": text(r.wire)} for r in weeks]
+    first, second = {"entries": rows[:2]}, {"entries": rows[2:]}
+    yield run("pages", "OK OK", "", second, first, kels=kels)
+    yield run("fragment", "MISSING_INPUT", "It is no broken chain.", second, kels=kels)
+    yield run("other-column", "CLAIM_MISMATCH", "", changed(first, "entries", 1, "root", "0" * 64), kels=kels)
+    latest = {"hub": HUB.aid, "epoch": {"seq": 2, "outstanding": 5}, "record": rows[2]["record"]}
+    yield run("latest", "OK OK", "", first, latest, kels=kels)
+    yield run(
+        "latest-other-total",
+        "OK CLAIM_MISMATCH",
+        "",
+        first,
+        changed(latest, "epoch", "outstanding", 1),
+        kels=kels,
+    )
+    seen = {
+        "witness_aid": ACME.aid,
+        "seq": 2,
+        "attestation": text(sign_head_attestation(ACME, weeks[2], at=NOW)),
+    }
+    witnesses, kels = {"chain_did": HUB.aid, "attestations": [seen]}, [HUB.kel, ACME.kel]
+    yield run("witness-sees-more", "BROKEN_CHAIN OK", "", first, witnesses, kels=kels)
+    yield run(
+        "witness-other-seq", "CLAIM_MISMATCH", "", changed(witnesses, "attestations", 0, "seq", 1), kels=kels
+    )
+    forged = LISTING | {"aid": HUB.aid}
+    hubs = {"hubs": [{"aid": HUB.aid, "kel": text(HUB.kel)}]}
+    yield run(
+        "listings", "OK OK CLAIM_MISMATCH OK", "", {"agent": LISTING}, {"agents": [LISTING, forged]}, hubs
+    )
+    yield run("not-evidence", "UNREADABLE", "", {"asset": "credit", "balance": 1, "entries": []})
+
+
+def voucher_cases():
+    later, old = rotated(ACME, RETIREMENT), bare(BUILD)
+    kels, named = [later.kel, CLIENT.kel], {"requesters": [CLIENT.aid]}
+    own = make_ledger(ACME, [BUILD])
+    confirmed, clients = make_ledger(later, [], at=RETIREMENT, after=own), make_ledger(CLIENT, [BUILD])
+    yield run("nothing", "RETIRED_KEY", "", old, kels=kels)
+    receipt = read_receipt(BUILD.receipt)
+    body = {
+        name: getattr(receipt, name) for name in ("interaction_id", "requester", "request_cid", "result_cid")
+    }
+    again = {"receipt": text(sign_receipt(later, completed_at=NOW, **body))}
+    yield run("same-body", "OK OK", "", old, again, kels=kels)
+    yield run("providers-ledger", "OK OK", "", old, confirmed, kels=kels)
+    yield run(
+        "unconfirmed-ledger", "RETIRED_KEY RETIRED_KEY", "A thief can write that too.", old, own, kels=kels
+    )
+    yield run("beginning-of-a-ledger", "OK OK", "", own, confirmed, kels=kels)
+    yield run("requesters-ledger", "OK OK", "", old, clients, kels=kels, policy=named)
+    yield run(
+        "unnamed-requester", "RETIRED_KEY OK", "A thief can be its own requester.", old, clients, kels=kels
+    )
+    too_late = make_ledger(CLIENT, [BUILD], at=RETIREMENT)
+    yield run("accepted-too-late", "RETIRED_KEY OK", "", old, too_late, kels=kels, policy=named)
+    forged = bare(make_evidence(ACME, requester=CLIENT, interaction_id="ix_1", goal="Build.", reply="forged"))
+    yield run(
+        "other-result",
+        "RETIRED_KEY OK OK",
+        "",
+        forged,
+        confirmed,
+        clients,
+        kels=kels,
+        policy=named | {"providers": [ACME.aid]},
+    )
+
+    digest, kels = sha256(json.dumps(old).encode()).hexdigest(), [later.kel, AUDITOR.kel]
+    early, late = (sign_statement(AUDITOR, {"q1": digest}, at=at) for at in (NOW + 1, RETIREMENT))
+    auditors = {"auditors": [AUDITOR.aid]}
+    yield run("statement", "OK OK", "", old, early, kels=kels, policy=auditors)
+    yield run("unnamed-auditor", "RETIRED_KEY OK", "", old, early, kels=kels)
+    yield run("statement-too-late", "RETIRED_KEY OK", "", old, late, kels=kels, policy=auditors)
+    yield run("statement-of-another-file", "RETIRED_KEY OK", "", [old], early, kels=kels, policy=auditors)
+
+    hidden, requester = bare(TALK), {"requesters": [TALK.requester.aid]}
+    yield run("hidden-requester", "MISSING_INPUT", "", hidden, policy=requester)
+    ledger = make_ledger(TALK.requester, [TALK])
+    yield run(
+        "hidden-requesters-ledger", "OK OK", "", hidden, ledger, kels=[TALK.requester.kel], policy=requester
+    )
+
+
+def across_cases():
+    other = make_evidence(ACME, requester=CLIENT, interaction_id="ix_1", goal="Build.", reply="other")
+    yield run("providers-ledger-differs", "CONFLICT OK", "", BUILD.record(), make_ledger(ACME, [other]))
+    yield run("requesters-ledger-differs", "CONFLICT OK", "", BUILD.record(), make_ledger(CLIENT, [other]))
+    said = {"interaction_id": "ix_1", "result_cid": cid(b"")}
+    strangers = sign_ledger_record(STRANGER, "anet.interaction.receipt", said, at=NOW, after=None).line
+    yield run("strangers-ledger", "OK OK", "", BUILD.record(), strangers, kels=[STRANGER.kel])
+    second = b64encode(sign_review(CLIENT, BUILD.receipt, rating=1, created_at=NOW + DAY)).decode()
+    yield run("two-reviews", "CONFLICT CONFLICT", "", BUILD.record(), BUILD.record() | {"review": second})
+    yield run(
+        "repeat-with-other-goal",
+        "OK CLAIM_MISMATCH",
+        "",
+        BUILD.record(),
+        bare(BUILD, "result", "request") | {"goal": "x"},
+    )
+
+
+def question_cases():
+    record, acme = BUILD.record(), {"providers": [ACME.aid]}
+
+    def ask(name, expect, *inputs, policy=acme, kels=(), **questions):
+        return run(name, expect, "", *(inputs or [record]), policy=policy, kels=kels, questions=questions)
+
+    yield ask("artifact", "OK OK", artifacts={"x": "app"}, goal=" Build.\n")
+    yield ask("artifact-is-the-result", "OK OK", artifacts={"x": BUILD.result.decode()})
+    yield ask("artifact-unknown", "OK NOT_DELIVERED", artifacts={"x": "other"})
+    yield ask("artifact-of-the-requester", "OK NOT_DELIVERED", artifacts={"x": "in"})
+    yield ask("artifact-other-goal", "OK POLICY_MISMATCH", artifacts={"x": "app"}, goal="Test.")
+    yield ask("artifact-of-anyone", "OK MISSING_INPUT", policy={}, artifacts={"x": "app"})
+    yield ask(
+        "artifact-of-a-stranger",
+        "POLICY_MISMATCH NOT_DELIVERED",
+        policy={"providers": []},
+        artifacts={"x": "app"},
+    )
+    failure = make_call(ACME, requester=CLIENT, interaction_id="ix_2", status="FAILED")
+    for name, saved in ("failure", bare(failure)), ("failure-without-result", bare(failure, "result")):
+        yield ask(
+            f"artifact-is-a-{name}", "OK NOT_DELIVERED", saved, artifacts={"x": failure.result.decode()}
+        )
+
+    yield ask("attachments", "OK", attachments={"renamed": "app"})
+    yield ask("attachments-only-the-requesters", "MISSING_INPUT", attachments={"in": "in"})
+    yield ask("attachments-altered", "RESULT_MISMATCH", attachments={"app": "other"})
+    yield ask("attachments-none-listed", "OK MISSING_INPUT", bare(failure), attachments={"app": "app"})
+    yield ask("files", "OK OK", files={"deep/app": "app"})
+    yield ask("files-altered", "OK NOT_DELIVERED MISSING_FILE", files={"app": "other"})
+    yield ask("files-of-another-task", "OK NOT_DELIVERED MISSING_FILE", files={f"ix_{'0' * 32}/app": "app"})
+
+    def sheet(*rows):
+        return "\n".join(["interaction,provider,amount", *rows])
+
+    yield ask("invoice", "OK OK", invoices=sheet(f"ix_1,{ACME.aid},7"))
+    yield ask("invoice-invented", "OK NO_RECEIPT", invoices=sheet("ix_9"))
+    yield ask("invoice-twice", "OK CLAIMED_TWICE CLAIMED_TWICE", invoices=sheet("ix_1", "ix_1"))
+    yield ask("invoice-other-provider", "OK POLICY_MISMATCH", invoices=sheet(f"ix_1,{CLIENT.aid}"))
+    yield ask("invoice-for-a-failure", "OK NOT_DELIVERED", bare(failure), invoices=sheet("ix_2"))
+    yield ask(
+        "invoice-forged-receipt", "RESULT_MISMATCH " * 2, record | {"result": "x"}, invoices=sheet("ix_1")
+    )
+    for amount, expect in ("2.00", "OK"), ("3", "POLICY_MISMATCH"), ("2.000", "UNREADABLE"):
+        rows = sheet(f"ix_call,,{amount}")
+        yield ask(
+            f"invoice-of-{amount}", f"OK {expect}", CALL.task(), policy={}, kels=[HUB.kel], invoices=rows
+        )
+    unopened = bare(TALK, "result", "request")
+    yield ask("invoice-unproved-id", "OK MISSING_INPUT", unopened, policy={}, invoices=sheet("ix_talk"))
+
+    ledger = make_ledger(ACME, [BUILD, failure])
+    yield ask("complete", "OK OK OK", record, bare(failure), ledger, complete=True)
+    yield ask("incomplete", "OK OK NO_RECEIPT", record, ledger, complete=True)
+    yield ask("complete-without-ledger", "OK MISSING_INPUT", complete=True)
+
+
+def cases():
+    groups = {"task": task_cases, "hub": hub_cases, "voucher": voucher_cases, "across": across_cases}
+    for prefix, group in (groups | {"question": question_cases}).items():
+        for each in group():
+            yield each | {"name": f"{prefix}-{each['name']}"}
