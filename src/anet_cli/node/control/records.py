@@ -148,10 +148,9 @@ class Records:
         for task in self._finished_as(role):
             evidence = self._tasks.under_current_key(task, self._store.evidence(task.id))
             evidence = evidence._replace(provider_kel=self._providers_kel(task))
-            if task.role == "inbound" and evidence.review:
-                evidence = evidence._replace(
-                    reviewer_kel=state.peers.get(task.peer).kel or evidence.reviewer_kel
-                )
+            if task.role == "inbound":
+                # Nothing of ours can vouch for a peer's review, so its next rotation would spoil the record.
+                evidence = evidence._replace(review=b"", reviewer_kel=b"")
             if not evidence.provider_kel:
                 warnings.append(f"no key history is known for {task.peer}, the provider of {task.id}")
             records.append(views.record(task, evidence, state.aid))
