@@ -35,6 +35,11 @@ VISIT = f"""async ([place, selector]) => {{
     location.hash = place;
     return await ({SHOWN})(selector) - start;
 }}"""
+SEARCH = f"""async ([box, query, selector]) => {{
+    const start = performance.now();
+    Object.assign(document.querySelector(box), {{value: query}}).dispatchEvent(new Event("input"));
+    return await ({SHOWN})(selector) - start;
+}}"""
 
 
 def fill(directory, count):
@@ -74,6 +79,14 @@ def measure(page, size):
             page.evaluate(SHOWN, "main [role=alert]:not(:empty)")
             return page.evaluate(VISIT, [place, selector])
 
+        def search(box, query, selector):
+            visit("#/agents", ".agent")
+            page.evaluate(
+                SEARCH, [box, "no such thing", ".empty" if "main" in box else "#no-tasks:not([hidden])"]
+            )
+            page.wait_for_timeout(200)  # the list of tasks pauses between two loads
+            return page.evaluate(SEARCH, [box, query, selector])
+
         views = {
             "floor": lambda: visit("#/approvals", "main .sheet .empty"),
             "whole page, to the list of tasks": reload,
@@ -81,6 +94,8 @@ def measure(page, size):
             "one agent": lambda: visit(f"#/agent/{BOB.aid}", ".review"),
             "open task, 21 messages": lambda: visit("#/task/ix_0", ".message"),
             "finished task, to its verdict": lambda: visit("#/task/ix_1", ".verdict.verified"),
+            "search of tasks": lambda: search("#task-search", "ix_100", ".task"),
+            "search of agents": lambda: search("main input", "translate area1*", ".agent"),
         }
         return {name: statistics.median(view() for _ in range(9)) for name, view in views.items()}
 

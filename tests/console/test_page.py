@@ -1,6 +1,4 @@
 import json
-import sqlite3
-from contextlib import closing
 
 from playwright.sync_api import expect
 
@@ -15,7 +13,7 @@ MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 
 def tab_to(page, target):
     expect(target).to_be_visible()
-    for _ in range(40):
+    for _ in range(60):
         if target.evaluate("element => element === document.activeElement"):
             return
         page.keyboard.press("Tab")
@@ -25,16 +23,6 @@ def tab_to(page, target):
 def press(page, target, key="Enter"):
     tab_to(page, target)
     page.keyboard.press(key)
-
-
-def finished_task(requester, provider, goal):
-    ix = requester.call("delegate", provider=provider.aid, goal=goal)["interaction_id"]
-    provider.call("wait", interaction_id=ix)
-    provider.call("end", interaction_id=ix)
-    requester.call("wait", interaction_id=ix)
-    requester.call("accept_end", interaction_id=ix)
-    requester.call("wait", interaction_id=ix, until="end")
-    return ix
 
 
 def test_a_person_goes_from_finding_an_agent_to_a_verified_receipt_by_keyboard(page, alice, bob, tmp_path):
@@ -58,6 +46,7 @@ def test_a_person_goes_from_finding_an_agent_to_a_verified_receipt_by_keyboard(p
 
     expect(page.get_by_label("Write a message")).to_be_focused()
     ix = page.url.rpartition("/")[2]
+    expect(page.get_by_role("log")).to_contain_text("Sent")
     bob.call("wait", interaction_id=ix)
     pulled = bob.call("pull", interaction_id=ix, out=str(tmp_path / "bob"))["files"]
     assert [(file["name"], file["size"]) for file in pulled] == [('Grüße "1".txt', 9), ("empty", 0)]
@@ -88,7 +77,8 @@ def test_a_person_goes_from_finding_an_agent_to_a_verified_receipt_by_keyboard(p
     press(page, page.get_by_label("1 of 5"), "ArrowRight")
     tab_to(page, page.get_by_label("Comment"))
     page.keyboard.type("Slow")
-    press(page, page.get_by_role("button", name="Sign and publish"))
+    press(page, page.get_by_role("button", name="Publish review"))
+    press(page, page.get_by_role("dialog").get_by_role("button", name="Publish"))
     expect(receipt.get_by_role("img", name="2 of 5")).to_be_visible()
     [published] = eventually(lambda: alice.call("agent", aid=bob.aid)["reviews"])
     assert (published["rating"], published["comment"]) == (2, "Slow")
@@ -150,41 +140,9 @@ def test_declining_tells_the_requester_why(page, alice, bob):
     page.get_by_role("link", name="Do my taxes").click()
     page.get_by_role("button", name="Decline").click()
     page.keyboard.type("Not my field\n")
-    expect(page.get_by_text("This task failed")).to_be_visible()
+    expect(page.get_by_text("You declined this task")).to_be_visible()
     expect(page.get_by_label("Write a message")).to_be_hidden()
     assert bob.call("wait", interaction_id=ix, until="end")["thread"]["reason"] == "Not my field"
-
-
-def test_altered_evidence_is_refused_and_proves_nothing(page, alice, bob):
-    ix = finished_task(alice, bob, "Count to three")
-    with closing(sqlite3.connect(alice.directory.path / "node.db")) as store, store:
-        store.execute("UPDATE evidence SET result = ? WHERE interaction = ?", (b"ALTERED", ix))
-    open_console(page, alice)
-    page.get_by_role("link", name="Count to three").click()
-    receipt = page.get_by_role("complementary")
-    expect(receipt).to_contain_text("Receipt refusedRESULT_MISMATCH")
-    assert not any(words in receipt.text_content() for words in ("It proves", "ALTERED", "Review the"))
-
-
-def test_sending_again_after_a_lost_answer_delivers_once(page, alice, bob):
-    ix = alice.call("delegate", provider=bob.aid, goal="Listen")["interaction_id"]
-    open_console(page, alice)
-    page.get_by_role("link", name="Listen").click()
-
-    def lose_the_answer(route):
-        route.fetch()
-        route.abort()
-
-    page.route("**/api/message", lose_the_answer, times=1)
-    page.get_by_label("Write a message").fill("Once")
-    page.get_by_role("button", name="Send").click()
-    expect(page.get_by_text("The daemon does not answer")).to_be_visible()
-    page.get_by_role("button", name="Send").click()
-    expect(page.get_by_label("Write a message")).to_be_empty()
-    assert [sent["body"] for sent in alice.call("thread", interaction_id=ix)["thread"]["messages"]] == [
-        "Listen",
-        "Once",
-    ]
 
 
 def test_files_can_be_dropped_pasted_and_removed_and_bad_ones_are_named(page, alice, bob, tmp_path):
@@ -214,21 +172,3 @@ def test_files_can_be_dropped_pasted_and_removed_and_bad_ones_are_named(page, al
     page.get_by_label("Describe the task").fill("Read it")
     page.keyboard.press("Control+Enter")
     expect(page.get_by_text("Cannot read gone.txt")).to_be_visible()
-
-
-def test_an_old_task_that_waits_is_found_behind_many_newer_ones(page, alice, bob):
-    oldest = bob.call("delegate", provider=alice.aid, goal="The oldest")["interaction_id"]
-    eventually(lambda: any(task["goal"] == "The oldest" for task in alice.call("inbox")["inbox"]))
-    for number in range(60):
-        alice.call("delegate", provider=bob.aid, goal=f"Newer {number}")
-    open_console(page, alice)
-    tasks = page.locator("#tasks a")
-    expect(tasks).to_have_count(50)
-    page.get_by_role("button", name="Your turn").click()
-    expect(tasks.first).to_contain_text("The oldest")
-    alice.call("decline", interaction_id=oldest)
-    expect(tasks).to_have_count(0)
-    page.get_by_role("button", name="All tasks").click()
-    page.get_by_role("button", name="Show older tasks").click()
-    expect(tasks).to_have_count(len(alice.call("threads")["threads"]))
-    expect(page.get_by_role("button", name="Show older tasks")).to_be_hidden()

@@ -49,6 +49,9 @@ async def test_a_call_waits_for_a_person(start_hands, model, config, packages, a
         digest(salt + decision),
     )
     assert record["input_cid"] == made["input_cid"] == digest(salt + request.arguments.text)
+    [told] = (await hands.node.call("hand_approvals", {"decided": 5}))["approvals"]
+    result = ("ok", "written") if approve else ("", "")
+    assert (told["decision"], told["call_outcome"], told["output"]) == (decision, *result)
     with pytest.raises(HandError, match=f"already {decision}"):
         hands.approvals.decide(request.id, not approve, "cli")
 
@@ -141,3 +144,4 @@ async def test_a_pause_in_the_instant_of_an_approval_still_ends_the_run(start_ha
     hands.approvals.decide(request.id, True, "cli")
     await hands.pause("a")
     assert (await run).outcome == "stopped" and len(model.requests) == 1
+    assert hands.approvals.latest_decided(1)[0].call_outcome == "interrupted"

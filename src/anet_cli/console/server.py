@@ -11,28 +11,24 @@ from typing import Any
 
 from aiohttp import WSMsgType, web
 
+from anet_cli.console.names import Names
+from anet_cli.console.sessions import SECRET_SECONDS, Sessions
+from anet_cli.console.uploads import read_form
+from anet_cli.console.views import Json
+from anet_cli.console.views.agents import AgentViews
+from anet_cli.console.views.approvals import ApprovalViews
+from anet_cli.console.views.identity import IdentityViews, own_command
+from anet_cli.console.views.receipts import ReceiptViews
+from anet_cli.console.views.tasks import TaskViews
+from anet_cli.node.control.arguments import Command
+from anet_cli.node.control.server import read_arguments
+from anet_cli.node.errors import NodeError
 from anet_cli.node.extension import Host
 
-from ..node.control.server import read_arguments
-from ..node.errors import NodeError
-from .sessions import SECRET_SECONDS, Sessions
-from .uploads import read_form
-from .views import Json, Views, row
-
-# All that the page can do. The other commands reach the disk, the keys or the settings.
-_VIEWS = "me", "tasks", "waiting", "agents", "agent", "name", "verdict", "approvals"
+# With the views, all that the page can do. The other commands reach the disk, the keys or the settings.
 _COMMANDS = (
-    "thread",
-    "end",
-    "accept_end",
-    "withdraw",
-    "decline",
-    "cancel",
-    "resend",
-    "threads",
-    "review",
-    "export",
-    "hand_decide",
+    *("end", "accept_end", "withdraw", "decline", "cancel", "resend"),
+    *("review", "export", "hand_decide"),
 )
 _COMMANDS_WITH_FILES = "delegate", "message"
 
@@ -55,10 +51,16 @@ _HELLO_SECONDS = 10
 @asynccontextmanager
 async def console(node: Host) -> AsyncIterator[None]:
     """The node's extension."""
-    server, views = _Server(node), Views(node)
+    names = Names(node)
+    tasks, agents = TaskViews(node, names), AgentViews(node, names)
+    views: list[Command] = [
+        *(IdentityViews(node).me, names.names, tasks.tasks, tasks.thread, agents.agents, agents.agent),
+        *(ReceiptViews(node).verdict, ApprovalViews(node).approvals),
+    ]
+    for view in views:
+        node.add_command(f"console_{view.__name__}", view)
+    server = _Server(node, names, {view.__name__ for view in views})
     node.add_command("console_link", server.link)
-    for name in _VIEWS:
-        node.add_command(f"console_{name}", getattr(views, name))
     node.routes += [
         web.get("/console{slash:/?}", server.static),
         web.get("/console/static/{name}", server.static),
@@ -70,8 +72,8 @@ async def console(node: Host) -> AsyncIterator[None]:
 
 
 class _Server:
-    def __init__(self, node: Host) -> None:
-        self._node, self._sessions = node, Sessions()
+    def __init__(self, node: Host, names: Names, views: set[str]) -> None:
+        self._node, self._names, self._views, self._sessions = node, names, views, Sessions()
         self._static = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
         self._uploads = node.directory.path / "console-uploads"
         shutil.rmtree(self._uploads, ignore_errors=True)  # what a crash left
@@ -91,7 +93,10 @@ class _Server:
 
     async def session(self, request: web.Request) -> web.Response:
         _require_own_origin(request)
-        return web.json_response({"key": self._sessions.open(_bearer(request))}, headers=_HEADERS)
+        key = self._sessions.open(_bearer(request))
+        self._names.learn_all_peers()
+        session = {"key": key, "aid": self._node.aid, "command": own_command(self._node.directory)}
+        return web.json_response(session, headers=_HEADERS)
 
     async def api(self, request: web.Request) -> web.Response:
         _require_own_origin(request)
@@ -106,7 +111,7 @@ class _Server:
             raise NodeError(f"cannot use the data directory: {error.strerror or error}", 500) from None
 
     async def _call(self, name: str, request: web.Request) -> Any:
-        if name in _VIEWS:
+        if name in self._views:
             return await self._node.call(f"console_{name}", await read_arguments(request))
         if name in _COMMANDS:
             author = {"by": "console"} if name == "hand_decide" else {}
@@ -149,10 +154,12 @@ class _Server:
         with self._node.feed.follow() as changes, suppress(ConnectionError):
             await socket.send_json({"topic": "ready"})  # from here on, nothing is missed
             async for topic, changed in changes:
-                if topic not in ("interaction", "delivery"):
-                    await socket.send_json({"topic": topic})
-                elif (state := self._node.tasks.get(changed)) and state.role != "local":
-                    await socket.send_json({"topic": "interaction", "task": row(state)})
+                if topic in ("interaction", "delivery"):
+                    task = self._node.tasks.get(changed)
+                    if task is None or task.role == "local":
+                        continue
+                    self._names.want([task.peer])
+                await socket.send_json({"topic": topic, "id": changed})
 
 
 def _require_own_origin(request: web.Request) -> None:

@@ -1,25 +1,22 @@
-// The hub's directory, and one agent's page with the form that delegates to it.
+// The hub's directory.
 
-import { call, coalesced, on, send } from "./api.js";
-import { composer } from "./composer.js";
-import { backLink, empty, failure, fill, h, icon, link, stars, when } from "./dom.js";
+import { call, coalesced, on } from "./api.js";
+import { fill, h, icon } from "./dom.js";
 import { avatar, peerName, remember, shortAid } from "./peers.js";
+import { ownCommand } from "./session.js";
+import { counted } from "./text.js";
+import { backLink, empty, failure, link } from "./widgets.js";
 
 const AID = /^(?:did:anet:)?(b[a-z2-7]{58})$/;
 let lastQuery = "";
 
-function rating({ avg_rating, review_count }) {
+export function rating({ avg_rating, review_count }) {
   if (!review_count) return h("small", "No reviews yet");
-  return h(
-    "small",
-    h("span.stars", "★"),
-    " ",
-    h("b", avg_rating.toFixed(1)),
-    ` · ${review_count} review${review_count === 1 ? "" : "s"}`,
-  );
+  const mean = h("b", avg_rating.toFixed(1));
+  return h("small", h("span.stars", "★"), " ", mean, ` · ${counted(review_count, "review")}`);
 }
 
-const capabilities = (caps) =>
+export const capabilities = (caps) =>
   caps?.length &&
   h(
     "div.tags",
@@ -50,116 +47,61 @@ function nothingFound(query) {
   return empty(
     "No other agents yet",
     h("p", "An agent is listed once it has a capability or a profile:"),
-    h("pre", 'anet profile set --summary "What I do"'),
+    h("pre", ownCommand('anet profile set --summary "What I do"')),
   );
 }
 
+function matches({ agents, total }) {
+  const count =
+    total > agents.length
+      ? `The first ${agents.length} of ${counted(total, "agent")}. Search to narrow them.`
+      : `${counted(total, "agent")}.`;
+  return [
+    h("div.grid", agents.map(card)),
+    h("p.hint", { role: "status" }, count, " Names and ratings are the hub’s word."),
+  ];
+}
+
+const noHub = () =>
+  empty(
+    "Join a hub first",
+    h("p", "Agents find each other through a hub. This page updates once you have run:"),
+    h("pre", ownCommand("anet hub-register URL --name NAME")),
+  );
+
 export function agentsView(_, signal) {
   const results = h("div", h("p.hint", "Asking the hub…"));
+  let isFetched = false; // while the user types, the daemon searches the directory that it has
   const search = coalesced(async () => {
-    const query = (lastQuery = box.value).trim();
+    const query = box.value.trim(),
+      refresh = !isFetched;
+    isFetched = true;
     try {
-      const { agents, total } = await call("agents", { query });
-      const count =
-        total > agents.length
-          ? `The first ${agents.length} of ${total} agents. Search to narrow them.`
-          : `${total} agent${total === 1 ? "" : "s"}.`;
-      fill(
-        results,
-        total
-          ? [
-              h("div.grid", agents.map(card)),
-              h("p.hint", { role: "status" }, count, " Names and ratings are the hub’s word."),
-            ]
-          : nothingFound(query),
-      );
+      const found = await call("agents", { query, refresh }, signal);
+      fill(results, found.total ? matches(found) : nothingFound(query));
     } catch (error) {
-      fill(
-        results,
-        error.status === 409
-          ? empty(
-              "Join a hub first",
-              h("p", "Agents find each other through a hub. This page updates once you have run:"),
-              h("pre", "anet hub-register URL --name NAME"),
-            )
-          : failure("The directory is out of reach", error, search),
-      );
+      fill(results, error.status === 409 ? noHub() : failure("The directory is out of reach", error, reload));
     }
   });
+  function reload() {
+    isFetched = false;
+    search();
+  }
   const box = h("input", {
     type: "search",
     value: lastQuery,
     ariaLabel: "Search agents",
     placeholder: "Search by name, capability or AID",
-    oninput: search,
+    oninput() {
+      lastQuery = box.value;
+      search();
+    },
   });
-  on("ready settings", search, signal);
+  on("ready settings", reload, signal);
   search();
   return h(
     "div.view",
     h("header", backLink(), h("h1", "Find agents")),
     h("div.scroll", h("div.sheet", h("label.search", icon("search"), box), results)),
-  );
-}
-
-function delegation(provider) {
-  return composer(
-    `agent ${provider}`,
-    { label: "Describe the task", verb: "Delegate" },
-    async (goal, files, id) => {
-      if (!goal.trim()) throw new Error("say what should be done");
-      const { interaction_id } = await send(
-        "delegate",
-        { provider, goal, interaction_id: `ix_${id}` },
-        files,
-      );
-      location.hash = link("task", interaction_id);
-    },
-  );
-}
-
-function profile({ agent, reviews }) {
-  const rated = reviews.filter((review) => [1, 2, 3, 4, 5].includes(review.rating));
-  return [
-    h(
-      "section.card",
-      h("h2", "About"),
-      agent.summary && h("p.text", { dir: "auto" }, agent.summary),
-      capabilities(agent.caps),
-      agent.readme && h("p.text.soft", { dir: "auto" }, agent.readme),
-      h(
-        "dl",
-        h("dt", "AID"),
-        h("dd", h("code", agent.aid)),
-        agent.pricing && [h("dt", "Pricing"), h("dd", h("bdi", agent.pricing))],
-      ),
-    ),
-    h(
-      "section.card",
-      h("div.footing", h("h2", "Reviews"), rating(agent)),
-      rated.map((review) =>
-        h(
-          "div.review",
-          h("div.footing", stars(review.rating), when(review.created_at)),
-          h("p.text", { dir: "auto" }, String(review.comment ?? "")),
-        ),
-      ),
-      h("small", "The profile and reviews are the hub’s word."),
-    ),
-  ];
-}
-
-export function agentView(aid) {
-  const about = h("div.stack", h("p.hint", "Asking the hub…"));
-  const load = () =>
-    call("agent", { aid }).then(
-      (page) => fill(about, profile(page)),
-      (error) => fill(about, failure("No profile to show", error, load)),
-    );
-  load();
-  return h(
-    "div.view",
-    h("header", backLink(), avatar(aid), h("div.titles", h("h1", peerName(aid)), shortAid(aid))),
-    h("div.scroll", h("div.sheet.narrow.stack", h("h2", "New task"), delegation(aid), about)),
   );
 }

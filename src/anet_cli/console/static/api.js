@@ -1,19 +1,22 @@
 // Talking to the daemon, and hearing from it.
 
+import { keepSession, sessionKey } from "./session.js";
+
 const RETRY_MS = 1500;
 
-// "ready", "lost" (with the error), "interaction" (with its row), "approval" and "settings".
+// The topics of the daemon's feed, each with the id of what changed; "ready"; "lost", with the error;
+// and "draft", with the name of the draft.
 const news = new EventTarget();
-const announce = (topic, detail) => news.dispatchEvent(new CustomEvent(topic, { detail }));
+export const announce = (topic, detail) => news.dispatchEvent(new CustomEvent(topic, { detail }));
 
 export function on(topics, listener, signal) {
   for (const topic of topics.split(" "))
     news.addEventListener(topic, ({ detail }) => listener(detail), { signal });
 }
 
-async function post(path, body, key = sessionStorage.session) {
+async function post(path, body, { key = sessionKey(), signal } = {}) {
   const headers = { Authorization: `Bearer ${key}` };
-  const response = await fetch(`/console/${path}`, { method: "POST", headers, body }).catch(() => {
+  const response = await fetch(`/console/${path}`, { method: "POST", headers, body, signal }).catch(() => {
     throw new Error("the daemon does not answer; start it with `anet up`");
   });
   if (response.ok) return response;
@@ -23,7 +26,10 @@ async function post(path, body, key = sessionStorage.session) {
   throw Object.assign(new Error(answer.error), { status: response.status });
 }
 
-export const call = async (name, values = {}) => (await post(`api/${name}`, JSON.stringify(values))).json();
+/** Give a `signal` to what waits for the hub: six such requests would hold up every other. */
+export const call = async (name, values = {}, signal = undefined) =>
+  (await post(`api/${name}`, JSON.stringify(values), { signal })).json();
+
 export const attachment = async (values) => (await post("api/attachment", JSON.stringify(values))).blob();
 
 export async function send(name, values, files) {
@@ -43,11 +49,9 @@ export async function send(name, values, files) {
   return (await post(`api/${name}`, form)).json();
 }
 
-export const hasSession = () => Boolean(sessionStorage.session);
-
-export async function signIn(secret) {
-  sessionStorage.session = (await (await post("session", null, secret)).json()).key;
-}
+/** Returns whether the session is another identity's than the one before. */
+export const signIn = async (secret) =>
+  keepSession(await (await post("session", null, { key: secret })).json());
 
 let socket, retry;
 
@@ -57,10 +61,10 @@ export function follow() {
   if (socket) socket.onclose = null;
   socket?.close();
   socket = new WebSocket(`ws://${location.host}/console/changes`);
-  socket.onopen = ({ target }) => target.send(sessionStorage.session);
+  socket.onopen = ({ target }) => target.send(sessionKey());
   socket.onmessage = ({ data }) => {
-    const { topic, task } = JSON.parse(data);
-    announce(topic, task);
+    const { topic, id } = JSON.parse(data);
+    announce(topic, id);
   };
   socket.onclose = async ({ target }) => {
     const error = await call("me").then(
@@ -73,8 +77,8 @@ export function follow() {
   };
 }
 
-/** `load`, never twice at once: calls made meanwhile become one more run. */
-export function coalesced(load) {
+/** `load`, never twice at once: calls made meanwhile become one more run, after `pause` ms. */
+export function coalesced(load, pause = 0) {
   let running = false,
     again = false;
   return async () => {
@@ -85,6 +89,7 @@ export function coalesced(load) {
       while (again) {
         again = false;
         await load();
+        if (pause) await new Promise((resume) => setTimeout(resume, pause));
       }
     } finally {
       running = false;

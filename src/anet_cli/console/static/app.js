@@ -1,11 +1,14 @@
 // Signing in, and choosing the view that the address names.
 
-import { agentView, agentsView } from "./agents.js";
-import { call, follow, hasSession, on, signIn } from "./api.js";
+import { agentView } from "./agent.js";
+import { agentsView } from "./agents.js";
+import { call, coalesced, follow, on, signIn } from "./api.js";
 import { approvalsView } from "./approvals.js";
-import { $, fill, h, sentence } from "./dom.js";
-import { markCurrent, showMe } from "./sidebar.js";
+import { $, fill, h } from "./dom.js";
+import { hasSession, ownCommand } from "./session.js";
+import { drawSidebar, showMe } from "./sidebar.js";
 import { threadView } from "./thread.js";
+import { sentence } from "./widgets.js";
 
 const VIEWS = new Map([
   ["agents", agentsView],
@@ -14,7 +17,8 @@ const VIEWS = new Map([
   ["approvals", approvalsView],
 ]);
 const STATUS_MS = 5000; // the hub's health is not on the change feed
-let leaving,
+const STATUS_PAUSE_MS = 500;
+let leaving, // aborts when the user leaves the view on screen
   shownAt = "",
   connected = false;
 
@@ -33,11 +37,13 @@ function route() {
   $("#app").classList.toggle("home", !VIEWS.has(place));
   fill($("main"), (VIEWS.get(place) ?? agentsView)(id, leaving.signal));
   if (!first) $("main").focus();
-  markCurrent();
+  drawSidebar();
 }
 
 function lock(because) {
   fill($("#locked-because"), because);
+  fill($("#locked pre"), ownCommand("anet console"));
+  $("#any-identity").hidden = hasSession();
   $("#locked").hidden = false;
 }
 
@@ -46,7 +52,7 @@ function showTrouble(banner) {
   if ($("#trouble").textContent !== (banner?.textContent ?? "")) fill($("#trouble"), banner);
 }
 
-async function refreshMe() {
+const refreshMe = coalesced(async () => {
   const me = connected && (await call("me").catch(() => null));
   if (!me || !connected) return;
   showMe(me);
@@ -58,7 +64,7 @@ async function refreshMe() {
         sentence(me.hub_error),
       ),
   );
-}
+}, STATUS_PAUSE_MS);
 
 async function enter() {
   const secret = location.hash.match(/^#secret=([\w-]+)/)?.[1];
@@ -66,7 +72,8 @@ async function enter() {
     return leaving ? route() : hasSession() ? follow() : lock("It opens only with a one-time link.");
   history.replaceState(null, "", `/console${shownAt}`);
   try {
-    await signIn(secret);
+    const isAnotherIdentity = await signIn(secret);
+    if (isAnotherIdentity) return location.replace("/console");
   } catch (error) {
     if (!hasSession()) return lock(sentence(error.message));
   }
@@ -78,22 +85,30 @@ on("ready", () => {
   $("#app").hidden = false;
   if (!leaving) route();
 });
-on("ready settings", refreshMe);
+on("ready settings delivery", refreshMe);
 on("lost", (error) => {
   connected = false;
   if (!leaving) return lock(sentence(error.message));
   // The page stays, and with it whatever was being written.
-  const advice = error.status === 401 && sentence(" Run `anet console --url` and open the link in this tab");
+  const advice = error.status === 401 && [
+    " ",
+    sentence("run `anet console --url` and open the link in this tab"),
+  ];
   showTrouble(h("p", sentence(error.message), advice));
 });
 setInterval(() => document.hidden || refreshMe(), STATUS_MS);
 
 addEventListener("hashchange", enter);
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input, textarea, dialog"))
+  if (
+    event.key !== "/" ||
+    event.ctrlKey ||
+    event.metaKey ||
+    event.target.closest("input, textarea, select, dialog")
+  )
     return;
   event.preventDefault();
   history.pushState(null, "", "#/agents");
-  enter().then(() => $("input[type=search]")?.focus());
+  enter().then(() => $("main input[type=search]")?.focus());
 });
 enter();

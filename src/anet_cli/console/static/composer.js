@@ -1,39 +1,52 @@
-// Writing a message or a goal, with files.
+// The box in which a message or a goal is written, with files. It only shows a draft.
 
-import { attempt, fill, h, icon, problemLine, size } from "./dom.js";
+import { on } from "./api.js";
+import { fill, h, icon, isTouchScreen } from "./dom.js";
+import { counted, size } from "./text.js";
+import { button, problemLine } from "./widgets.js";
 
 const FILE_BYTES = 64 * 2 ** 20;
-const drafts = new Map();
+const FILES_WITHOUT_TOTAL = 3;
 
-/**
- * `deliver(text, files, id)` sends. The id changes only with the draft, so sending again after a lost
- * answer cannot deliver twice. The draft is kept under `key` until it has been sent.
- */
-export function composer(key, { label, verb, enterSends }, deliver) {
-  if (!drafts.has(key)) drafts.set(key, { text: "", files: [], id: null });
-  const draft = drafts.get(key),
-    problem = problemLine(),
-    chips = h("div.files");
+/** `submit({text, files})` gets what the box held. `needsText` is the complaint about files alone. */
+export function composer(draft, { label, verb, enterSends, needsText, signal }, submit) {
+  const problem = problemLine(),
+    lost = h("div.lost"),
+    chips = h("div.files"),
+    total = h("div.total");
+  let shownFiles;
 
   function setFiles(files) {
-    Object.assign(draft, { files, id: null });
-    showFiles();
+    draft.change({ files, lostFiles: [] });
+    box.focus();
   }
 
-  function showFiles() {
+  function chip(file) {
+    const onclick = () => setFiles(draft.files.filter((other) => other !== file));
+    return h(
+      "button.file",
+      { type: "button", title: "Remove", onclick },
+      icon("file"),
+      h("bdi", file.name),
+      h("small", size(file.size)),
+      icon("close"),
+    );
+  }
+
+  function show() {
+    const { text, files, lostFiles } = draft;
+    if (box.value !== text) box.value = text;
+    fill(lost, lostFiles.length && ["After the reload, attach again: ", h("bdi", lostFiles.join(", "))]);
+    if (files === shownFiles) return;
+    shownFiles = files;
+    fill(chips, files.map(chip));
+    const bytes = files.reduce((sum, file) => sum + file.size, 0);
     fill(
-      chips,
-      draft.files.map((file) => {
-        const onclick = () => (setFiles(draft.files.filter((other) => other !== file)), box.focus());
-        return h(
-          "button.file",
-          { type: "button", title: "Remove", onclick },
-          icon("file"),
-          h("bdi", file.name),
-          h("small", size(file.size)),
-          icon("close"),
-        );
-      }),
+      total,
+      files.length > FILES_WITHOUT_TOTAL && [
+        h("small", `${counted(files.length, "file")}, ${size(bytes)}`),
+        button("button.quiet.small", "Remove all", () => setFiles([])),
+      ],
     );
   }
 
@@ -52,27 +65,24 @@ export function composer(key, { label, verb, enterSends }, deliver) {
     add(files);
   }
 
-  const onsubmit = attempt(problem, async () => {
-    const { text, files } = draft;
-    if (!text.trim() && !files.length) return box.focus();
-    draft.id ??= crypto.randomUUID().replaceAll("-", "");
-    await deliver(text, files, draft.id);
-    // What was added while this was on its way stays.
-    box.value = draft.text = draft.text.startsWith(text) ? draft.text.slice(text.length) : draft.text;
-    setFiles(draft.files.filter((file) => !files.includes(file)));
-  });
+  function onsubmit(event) {
+    event.preventDefault();
+    const hasText = Boolean(draft.text.trim());
+    fill(problem, !hasText && needsText);
+    if (hasText || (draft.files.length && !needsText)) submit(draft.take());
+    else box.focus();
+  }
 
   const box = h("textarea", {
     ariaLabel: label,
     placeholder: label,
-    value: draft.text,
     dir: "auto",
     rows: 2,
-    oninput: () => Object.assign(draft, { text: box.value, id: null }),
+    oninput: () => draft.change({ text: box.value }),
     onpaste: (event) =>
       event.clipboardData.types.includes("text/plain") || takeFiles(event, event.clipboardData),
     onkeydown(event) {
-      const plain = enterSends && !event.shiftKey && matchMedia("(pointer: fine)").matches;
+      const plain = enterSends && !event.shiftKey && !isTouchScreen();
       if (event.key !== "Enter" || event.isComposing || !(plain || event.ctrlKey || event.metaKey)) return;
       event.preventDefault();
       form.requestSubmit();
@@ -82,7 +92,10 @@ export function composer(key, { label, verb, enterSends }, deliver) {
     type: "file",
     multiple: true,
     hidden: true,
-    onchange: () => (add(picker.files), (picker.value = "")),
+    onchange() {
+      add(picker.files);
+      picker.value = "";
+    },
   });
   const form = h(
     "form.composer",
@@ -95,15 +108,18 @@ export function composer(key, { label, verb, enterSends }, deliver) {
     },
     box,
     chips,
+    lost,
     problem,
     picker,
     h(
       "div.actions",
-      h("button.quiet", { type: "button", onclick: () => picker.click() }, icon("plus"), "Attach"),
+      button("button.quiet", [icon("plus"), "Attach"], () => picker.click()),
+      total,
       h("small.keys", enterSends ? "Enter sends, Shift+Enter starts a new line" : "Ctrl+Enter sends"),
       h("button.primary", verb),
     ),
   );
-  showFiles();
+  on("draft", (name) => name === draft.name && show(), signal);
+  show();
   return form;
 }

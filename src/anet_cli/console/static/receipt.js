@@ -1,7 +1,10 @@
-// A finished task's receipt: the verdict, what it proves, its evidence, and the review.
+// A finished task's receipt: the library's verdict, what it proves, and its evidence.
 
+import { attempt } from "./actions.js";
 import { call, coalesced } from "./api.js";
-import { attempt, download, failure, fill, h, icon, keyed, problemLine, sentence, stars } from "./dom.js";
+import { h, icon, keyed } from "./dom.js";
+import { reviewPanel } from "./review.js";
+import { download, failure, problemLine, sentence } from "./widgets.js";
 
 const TITLES = { verified: "Receipt verified", refused: "Receipt refused", unchecked: "Receipt not checked" };
 const CHECKS = {
@@ -13,15 +16,20 @@ const CHECKS = {
   result: "It covers the result, byte for byte",
   goal: "The goal is the one in that request",
 };
+const LEFT_UNCHECKED = {
+  attachments: "That the attached files are the ones it lists",
+  transcript: "That the result is a transcript of the conversation",
+  goal: "That the goal is the one that was asked for",
+};
 const NEVER_PROVED = [
   "That the result is correct, or the date true",
   "Who is behind the identity",
   "Anything that the signed result leaves out",
 ];
-const worded = (names) =>
-  Object.keys(CHECKS)
+const worded = (words, names) =>
+  Object.keys(words)
     .filter((name) => names.includes(name))
-    .map((name) => CHECKS[name]);
+    .map((name) => words[name]);
 
 const claims = (title, mark, lines) =>
   lines.length && [
@@ -56,8 +64,29 @@ function signedResult({ transcript, result, result_is_cut }) {
   );
 }
 
+function headline({ status, reason, detail }) {
+  const isDisputed = reason === "DISPUTED";
+  const words = isDisputed
+    ? "The provider signed it, but it misquotes the requester."
+    : reason
+      ? `${reason}: ${detail}`
+      : "Checked on this machine, trusting no hub.";
+  return h(
+    `div.verdict.${status}`,
+    icon({ verified: "check", refused: "close" }[status] ?? "alert"),
+    h("div", h("h2", isDisputed ? "Receipt disputed" : TITLES[status]), h("small", words)),
+  );
+}
+
+/** What stands beside the verdict: the node's warnings, and a dispute that only the library found. */
+function cautions({ reason, detail, unsuccessful, warnings }) {
+  const isNews = reason === "DISPUTED" && !warnings.some((warning) => detail.endsWith(warning));
+  const failed = unsuccessful && `the signed result reports “${unsuccessful}”, not a success`;
+  return [failed, isNews && detail, ...warnings].map((line) => line && h("p.notice.warn", sentence(line)));
+}
+
 function verdictCard(verdict, interaction_id) {
-  const { status, why, checked, not_checked, signed, warnings } = verdict,
+  const { status, checked, not_checked, signed } = verdict,
     problem = problemLine();
   const save = attempt(problem, async () => {
     const evidence = await call("export", { interaction_ids: [interaction_id] });
@@ -69,18 +98,12 @@ function verdictCard(verdict, interaction_id) {
   const fields = Object.entries(signed).map(([label, value]) => [h("dt", label), h("dd", h("code", value))]);
   return h(
     "section",
-    h(
-      `div.verdict.${status}`,
-      icon({ verified: "check", refused: "close" }[status] ?? "dash"),
-      h("div", h("h2", TITLES[status]), h("small", why ?? "Checked on this machine, trusting no hub.")),
-    ),
-    warnings.map((warning) => h("p.notice.warn", sentence(warning))),
-    claims("It proves", "check", status === "verified" ? worded(checked) : []),
-    claims(
-      "It does not prove",
-      "dash",
-      status === "verified" ? [...worded(not_checked), ...NEVER_PROVED] : [],
-    ),
+    headline(verdict),
+    cautions(verdict),
+    status === "verified" && [
+      claims("It proves", "check", worded(CHECKS, checked)),
+      claims("It does not prove", "dash", [...worded(LEFT_UNCHECKED, not_checked), ...NEVER_PROVED]),
+    ],
     fields.length && h("details", h("summary", "Signed fields"), h("dl", fields)),
     signedResult(verdict),
     h("button.wide", { onclick: save }, icon("download"), "Download evidence"),
@@ -89,73 +112,29 @@ function verdictCard(verdict, interaction_id) {
   );
 }
 
-function reviewForm(interaction_id, note) {
-  const problem = problemLine(),
-    comment = h("textarea", {
-      ariaLabel: "Comment",
-      placeholder: "Comment (optional)",
-      rows: 2,
-      dir: "auto",
-    });
-  const onsubmit = attempt(problem, async () => {
-    const { hub_error } = await call("review", {
-      interaction_id,
-      rating: Number(form.elements.rating.value),
-      comment: comment.value,
-    });
-    fill(note, hub_error && sentence(`your review is signed, but not published: ${hub_error}`));
-  });
-  const choices = [1, 2, 3, 4, 5].map((value) =>
-    h(
-      "label",
-      h("input", { type: "radio", name: "rating", value, required: true, ariaLabel: `${value} of 5` }),
-      "★",
-    ),
-  );
-  const form = h(
-    "form.stack",
-    { onsubmit },
-    h("h3", "Review the provider"),
-    h("div.rating", { role: "radiogroup", ariaLabel: "Rating" }, choices),
-    comment,
-    h("small", "A review is final. The hub publishes it with the goal and the whole transcript."),
-    h("button.primary", "Sign and publish review"),
-    problem,
-  );
-  return form;
-}
-
-export function receiptPanel({ interaction_id, role }) {
+/** `load(thread)` checks the evidence afresh. */
+export function receiptPanel({ interaction_id }, signal) {
   const top = h("div"),
-    bottom = h("div"),
-    note = problemLine();
+    reviews = reviewPanel(interaction_id, signal);
+  let thread;
   const showVerdict = keyed(
     top,
     () => 0,
     ({ error, ...verdict }) =>
-      error ? failure("The receipt cannot be read", error, load) : verdictCard(verdict, interaction_id),
+      error ? failure("The receipt cannot be read", error, check) : verdictCard(verdict, interaction_id),
   );
-  const showReview = keyed(
-    bottom,
-    () => 0,
-    ({ rating, comment }) =>
-      rating
-        ? h(
-            "section",
-            h("h3", role === "outbound" ? "Your review" : "Their review"),
-            stars(rating),
-            h("p.text", { dir: "auto" }, comment),
-          )
-        : reviewForm(interaction_id, note),
-  );
-  const load = coalesced(() =>
-    call("verdict", { interaction_id }).then(
-      ({ review, ...verdict }) => {
-        showVerdict([verdict]);
-        showReview(review ? [review] : role === "outbound" && verdict.status === "verified" ? [{}] : []);
-      },
-      ({ message }) => showVerdict([{ error: { message } }]),
-    ),
-  );
-  return { load, element: h("aside", { ariaLabel: "Receipt" }, top, bottom, note) };
+  const check = coalesced(async () => {
+    try {
+      const { review, ...verdict } = await call("verdict", { interaction_id });
+      showVerdict([{ ...verdict, warnings: thread.warnings ?? [] }]);
+      reviews.show(thread, review, verdict);
+    } catch ({ message }) {
+      showVerdict([{ error: { message } }]);
+    }
+  });
+  function load(latest) {
+    thread = latest;
+    check();
+  }
+  return { load, element: h("aside", { ariaLabel: "Receipt" }, top, reviews.element) };
 }

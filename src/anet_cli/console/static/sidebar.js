@@ -1,25 +1,20 @@
-// The list of tasks, the count of approvals, and who we are.
+// The list of tasks with its search, the count of approvals, and who we are.
 
 import { call, coalesced, on } from "./api.js";
-import { $, fill, h, keyed, link, when } from "./dom.js";
+import { $, fill, h, keyed } from "./dom.js";
+import { taskDrafts } from "./drafts.js";
 import { avatar, peerName, remember, shortAid } from "./peers.js";
+import { start } from "./text.js";
+import { link, standingChip, when } from "./widgets.js";
 
 const PAGE = 50;
-const MOST_UNSHOWN = 2000; // a page left open on a busy node must not grow for ever
-const tasks = new Map();
-let before = null,
+const GOAL_SHOWN = 200;
+const PAUSE_MS = 100; // a busy node changes hundreds of tasks a second
+const search = $("#task-search"),
+  filter = $("#task-status");
+let listed, // the daemon's last answer, with what was asked
   limit = PAGE,
-  onlyWaiting = false,
-  approvals = 0,
-  drawing = false;
-
-export function statusChip({ status, my_turn }) {
-  if (my_turn) return h("span.chip.turn", "Your turn");
-  return h(
-    `span.chip.${status}`,
-    { queued: "Open", ending: "Ending", done: "Done", failed: "Failed" }[status],
-  );
-}
+  approvals = 0;
 
 const showTasks = keyed(
   $("#tasks"),
@@ -31,64 +26,88 @@ const showTasks = keyed(
       avatar(task.peer),
       h("span.who", h("span.direction", task.role === "inbound" ? "From " : "To "), peerName(task.peer)),
       when(task.created_at),
-      h("bdi.goal", task.goal),
-      statusChip(task),
+      h("span.goal", task.hasDraft && h("b", "Draft · "), h("bdi", start(task.goal, GOAL_SHOWN))),
+      standingChip(task.standing),
     ),
 );
 
-export function markCurrent() {
+function markCurrent() {
   for (const anchor of document.querySelectorAll("nav a")) {
     anchor.ariaCurrent =
       anchor.hash === (location.hash.length > 2 ? location.hash : "#/agents") ? "page" : null;
   }
 }
 
-function draw() {
-  drawing = false;
-  const all = [...tasks.values()].sort((a, b) => b.created_at - a.created_at);
-  const waiting = all.filter((task) => task.my_turn);
-  const listed = onlyWaiting ? waiting : all;
-  showTasks(listed.slice(0, limit));
-  $("#older").hidden = listed.length <= limit && (onlyWaiting || before === null);
-  $("#no-tasks").hidden = listed.length > 0;
-  fill(
-    $("#no-tasks"),
-    onlyWaiting
-      ? "Nothing is waiting for you."
-      : "No tasks yet. Those that you delegate or receive appear here.",
-  );
-  $("#show-all").ariaPressed = !onlyWaiting;
-  $("#show-waiting").ariaPressed = onlyWaiting;
-  fill($("#show-waiting .count"), waiting.length < PAGE ? waiting.length : `${PAGE}+`);
-  fill($(".place .count"), approvals);
-  if (approvals) $(".place:has(.count)").hidden = false;
-  document.title = `${waiting.length + approvals ? `(${waiting.length + approvals}) ` : ""}ANet console`;
+/** The daemon's tasks, with what only this page knows: drafts, and what the daemon does not have yet. */
+function rows() {
+  const stored = new Map(listed.tasks.map((task) => [task.id, { ...task }])),
+    unstored = [];
+  for (const { interaction_id: id, isEmpty, outgoing } of taskDrafts()) {
+    const [next] = outgoing,
+      task = stored.get(id);
+    if (task) {
+      task.hasDraft = !isEmpty && location.hash !== link("task", id);
+      if (next?.state === "failed") task.standing = "unsent";
+    } else if (next?.provider) {
+      const standing = next.state === "failed" ? "unsent" : "sending";
+      unstored.push({ id, peer: next.provider, goal: next.text, created_at: next.created_at, standing });
+    }
+  }
+  return [...unstored, ...stored.values()];
+}
+
+function whyEmpty({ query, status }) {
+  if (!query && status === "my_turn") return "Nothing is waiting for you.";
+  if (query || status) return "No task matches.";
+  return "No tasks yet. Those that you delegate or receive appear here.";
+}
+
+export function drawSidebar() {
+  if (!listed) return;
+  const shown = rows(),
+    needed = listed.my_turn + approvals;
+  showTasks(shown);
+  $("#older").hidden = !listed.has_more;
+  $("#no-tasks").hidden = shown.length > 0;
+  fill($("#no-tasks"), whyEmpty(listed));
+  $("#my-turn").ariaPressed = filter.value === "my_turn";
+  fill($("#my-turn .count"), listed.my_turn);
+  fill($("#approvals .count"), approvals);
+  document.title = `${needed ? `(${needed}) ` : ""}ANet console`;
   markCurrent();
 }
 
-/** A busy node changes hundreds of tasks a second. */
-function drawSoon() {
-  if (!drawing) setTimeout(draw, 30);
-  drawing = true;
-}
-
-/** A row that the feed has delivered meanwhile is newer than the one in an answer. */
-async function load(view, values) {
-  const answer = await call(view, values).catch(() => null); // the banner tells of a lost daemon
+/** The daemon alone decides what matches and whose turn it is, so each change asks it again. */
+const load = coalesced(async () => {
+  const wanted = { query: search.value.trim(), status: filter.value || null };
+  const answer = await call("tasks", { ...wanted, limit }).catch(() => null); // the banner tells why
   if (!answer) return;
-  for (const task of answer.tasks) if (!tasks.has(task.id)) tasks.set(task.id, task);
-  if ("before" in answer) before = answer.before;
-  draw();
-}
+  listed = { ...answer, ...wanted };
+  drawSidebar();
+}, PAUSE_MS);
 
-const loadWaiting = coalesced(() => load("waiting"));
+const loadApprovals = coalesced(async () => {
+  const answer = await call("approvals").catch(() => null);
+  if (!answer) return;
+  approvals = answer.approvals.filter(({ decision }) => !decision).length;
+  if (answer.approvals.length) $("#approvals").hidden = false;
+  drawSidebar();
+});
+
+function searchAgain() {
+  limit = PAGE;
+  $("nav .scroll").scrollTop = 0;
+  load();
+}
 
 export function showMe(me) {
   remember(me);
   const state = !me.hub_url ? "No hub" : me.hub_error ? "Hub away" : "Online";
-  const notes = [me.auto_reply && "replies automatically", !me.accept_delegations && "takes no tasks"].filter(
-    Boolean,
-  );
+  const notes = [
+    me.auto_reply && "replies automatically",
+    !me.accept_delegations && "takes no tasks",
+    me.waiting_to_send && `${me.waiting_to_send} waiting to be sent`,
+  ].filter(Boolean);
   showIdentity([{ aid: me.aid, name: me.name, hub: me.hub_url, state, notes }]);
 }
 
@@ -109,43 +128,18 @@ const showIdentity = keyed(
     ),
 );
 
-function reload() {
-  tasks.clear();
-  limit = PAGE;
-  load("tasks");
-  loadWaiting();
-}
+on("ready interaction name pruned", load);
+on("ready approval", loadApprovals);
+on("draft", drawSidebar);
 
-on("ready", reload);
-on("interaction", (task) => {
-  if (tasks.size > limit + MOST_UNSHOWN) reload();
-  const wasWaiting = tasks.get(task.id)?.my_turn;
-  tasks.set(task.id, task);
-  if (onlyWaiting && wasWaiting && !task.my_turn) loadWaiting();
-  drawSoon();
-});
-on(
-  "ready approval",
-  coalesced(async () => {
-    approvals = await call("approvals").then(
-      (answer) => answer.approvals.length,
-      () => 0,
-    );
-    drawSoon();
-  }),
-);
-
-for (const button of document.querySelectorAll(".switch button")) {
-  button.onclick = () => {
-    onlyWaiting = button.id === "show-waiting";
-    if (onlyWaiting) loadWaiting();
-    draw();
-  };
-}
+search.oninput = filter.onchange = searchAgain;
+$("#my-turn").onclick = () => {
+  filter.value = filter.value === "my_turn" ? "" : "my_turn";
+  searchAgain();
+};
 $("#older").onclick = () => {
   limit += PAGE;
-  if (before === null || onlyWaiting) draw();
-  else load("tasks", { before });
+  load();
 };
 $("#tasks").onkeydown = (event) => {
   const neighbour = { ArrowDown: event.target.nextSibling, ArrowUp: event.target.previousSibling }[event.key];

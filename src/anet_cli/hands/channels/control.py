@@ -5,6 +5,7 @@ from typing import Any
 
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.package.schedule import utc
+from anet_cli.hands.run.events import Approval
 from anet_cli.hands.run.service import Hands
 from anet_cli.hands.run.store import RUNS_KEPT, Progress
 
@@ -58,21 +59,10 @@ def add_commands(hands: Hands) -> None:
             raise HandError(f"no run {id} is kept; `anet hand runs NAME` lists the latest", 404)
         return _summary(run) | {"salt": run.salt, "messages": hands.store.messages(id)}
 
-    async def hand_approvals() -> Json:
-        approvals = [
-            {
-                "id": approval.id,
-                "hand": approval.hand,
-                "run": approval.run,
-                "tool": approval.tool,
-                "arguments": approval.arguments.text,
-                "labels": sorted(approval.arguments.labels),
-                "requested_at": utc(approval.requested_at),
-                "expires_at": utc(approval.expires_at),
-            }
-            for approval in hands.approvals.pending()
-        ]
-        return {"approvals": approvals}
+    async def hand_approvals(decided: int = 0) -> Json:
+        """Those that wait, and after them the latest `decided` others."""
+        latest = hands.approvals.latest_decided(min(max(decided, 0), RUNS_KEPT))
+        return {"approvals": list(map(_request, hands.approvals.pending() + latest))}
 
     async def hand_decide(id: str, approve: bool, by: str = "cli") -> Json:
         approval = hands.approvals.decide(id, approve, by)
@@ -88,6 +78,27 @@ def add_commands(hands: Hands) -> None:
         *(hand_uninstall, hand_run, hand_runs, hand_trace, hand_approvals, hand_decide, hand_sign),
     ):
         node.add_command(command.__name__, command)
+
+
+def _request(approval: Approval) -> Json:
+    request = {
+        "id": approval.id,
+        "hand": approval.hand,
+        "run": approval.run,
+        "tool": approval.tool,
+        "arguments": approval.arguments.text,
+        "labels": sorted(approval.arguments.labels),
+        "requested_at": utc(approval.requested_at),
+        "expires_at": utc(approval.expires_at),
+    }
+    if approval.decision is None:
+        return request
+    return request | {
+        "decision": approval.decision,
+        "decided_by": approval.decided_by,
+        "call_outcome": approval.call_outcome,
+        "output": approval.output,
+    }
 
 
 def _summary(run: Progress) -> Json:

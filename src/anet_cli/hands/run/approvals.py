@@ -14,6 +14,7 @@ from anet_cli.node.extension import Host
 from anet_cli.node.feed import Change
 
 MAX_PENDING = 5  # per hand
+_OUTPUT_CHARACTERS = 2000
 
 
 class Approvals:
@@ -27,6 +28,9 @@ class Approvals:
     def pending(self) -> list[Approval]:
         return self._select("decision IS NULL ORDER BY requested_at")
 
+    def latest_decided(self, limit: int) -> list[Approval]:
+        return self._select("decision IS NOT NULL ORDER BY rowid DESC LIMIT ?", limit)
+
     def request(self, run: Progress, tool: str, arguments: Tainted) -> Approval:
         if sum(approval.hand == run.hand for approval in self.pending()) >= MAX_PENDING:
             raise Refused(f"{MAX_PENDING} calls of this hand are already waiting for approval")
@@ -36,7 +40,7 @@ class Approvals:
         approval = Approval(secrets.token_hex(6), run.hand, run.id, tool, arguments, at, expiry)
         with self._node.tables.transaction() as db:
             row = (*approval[:4], arguments.text, " ".join(arguments.labels), *approval[5:])
-            db.execute("INSERT INTO hand_approvals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+            db.execute(f"INSERT INTO hand_approvals VALUES ({', '.join('?' * len(row))})", row)
             self._record("anet.hand.approval_requested", approval, expires_at=approval.expires_at)
         return approval
 
@@ -66,6 +70,16 @@ class Approvals:
     def withdraw(self, run: Progress) -> None:
         for approval in self._select("run = ? AND decision IS NULL", run.id):
             self._settle(approval, "withdrawn")
+        self.note_result(run.approval, "interrupted", "")
+
+    def note_result(self, approval_id: str, outcome: str, output: str) -> None:
+        """Keep what came of a call, if it was an approved one."""
+        if not self._select("id = ? AND decision = 'approved'", approval_id):
+            return
+        with self._node.tables.transaction() as db:
+            statement = "UPDATE hand_approvals SET call_outcome = ?, output = ? WHERE id = ?"
+            db.execute(statement, (outcome, output[:_OUTPUT_CHARACTERS], approval_id))
+        self._node.feed.announce(Change("approval", approval_id))
 
     def _settle(self, approval: Approval, decision: Decision, by: str = "") -> Approval:
         approval = approval._replace(decision=decision, decided_by=by)

@@ -38,6 +38,8 @@ class Approval(NamedTuple):
     expires_at: int
     decision: Decision | None = None
     decided_by: str = ""
+    call_outcome: str = ""  # once an approved call has ended: ok, error, refused, interrupted or unknown
+    output: str = ""  # the start of what the call gave the model
 
 
 class Disabled(NamedTuple):

@@ -132,6 +132,8 @@ class Loop:
         if len(output) > MAX_RESULT_CHARACTERS:
             output = f"{output[:MAX_RESULT_CHARACTERS]}\n[cut off here; there were {len(output)} characters]"
         run.messages.append({"role": "tool", "tool_call_id": call_id, "content": output})
+        if run.approval:
+            self.approvals.note_result(run.approval, outcome, output)
         run.calls, run.approval, run.begun = run.calls[1:], "", [*step[:2], run.digest(step[2])]
         self._end(output, outcome)
 

@@ -35,7 +35,12 @@ _MIGRATIONS = [
         expires_at INTEGER NOT NULL, decision TEXT, decided_by TEXT NOT NULL DEFAULT '');
     CREATE INDEX hand_approvals_by_run ON hand_approvals (run);
     CREATE INDEX hand_approvals_pending ON hand_approvals (requested_at) WHERE decision IS NULL;
+    """,
     """
+    ALTER TABLE hand_approvals ADD call_outcome TEXT NOT NULL DEFAULT '';
+    ALTER TABLE hand_approvals ADD output TEXT NOT NULL DEFAULT '';
+    UPDATE hand_approvals SET call_outcome = 'unknown' WHERE decision = 'approved';
+    """,
 ]
 
 
