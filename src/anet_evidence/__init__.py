@@ -13,7 +13,7 @@ _PUBLIC = {
     "_encoding.cid": "cid parse_cid",
     "_encoding.time": "format_time",
     "_encoding.content": "measure",
-    "_encoding.wrapping": "is_identity_file",
+    "_encoding.wrapping": "is_identity_file is_json",
     "_keys.kel": "KeyHistory KeyState verify_kel",
     "_keys.keyring": "Keyring",
     "_keys.signature": "Envelope verify_signature",

@@ -26,6 +26,7 @@ from ._encoding.cid import parse_cid as parse_cid
 from ._encoding.content import measure as measure
 from ._encoding.time import format_time as format_time
 from ._encoding.wrapping import is_identity_file as is_identity_file
+from ._encoding.wrapping import is_json as is_json
 from ._forms.inspection import Unverified as Unverified
 from ._forms.inspection import inspect as inspect
 from ._forms.objects import find_receipt as find_receipt

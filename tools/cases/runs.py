@@ -5,13 +5,14 @@ from base64 import b64encode
 from copy import deepcopy
 from hashlib import sha256
 
-from anet_evidence import cid, read_receipt
+from anet_evidence import Message, cid, read_receipt
 from anet_evidence.signing import (
     sign_head_attestation,
     sign_ledger_record,
     sign_receipt,
     sign_review,
     sign_statement,
+    write_transcript,
 )
 from anet_evidence.testing import NOW, make_call, make_evidence, make_identity, make_ledger, rotated
 
@@ -109,9 +110,44 @@ def task_cases():
     }.items():
         yield run(f"talk-other-{name}", "CLAIM_MISMATCH OK", "", edited, TALK.record())
 
+    words = "Pay 10?", "Yes.", "Pay 1000?", "No."
+    messages = [
+        Message(sender, body) for sender, body in zip(["requester", "provider"] * 2, words, strict=True)
+    ]
+    long_talk = make_evidence(goal=words[0], result=write_transcript(messages))
+    said = long_talk.task()["history"]
+    for name, expect, shown in (
+        ("newest", "OK", said[2:]),
+        ("answer-under-another-question", "CLAIM_MISMATCH", [said[2], said[1]]),
+        ("newest-dropped", "CLAIM_MISMATCH", said[:2]),
+        ("crossed", "MISSING_INPUT", [said[0], said[2], said[1], said[3]]),
+    ):
+        task = long_talk.task() | {"artifacts": [], "history": shown}
+        yield run(f"history-{name}", f"{expect} OK", "", task, long_talk.record())
+    for name, beside in {
+        "list": {"tasks": [call], "task": forged},
+        "result": {"task": call, "result": forged},
+        "record": CALL.record() | {"task": forged},
+        "task": call | {"structuredContent": forged},
+    }.items():
+        yield run(f"forged-beside-{name}", "UNREADABLE", "It would go unchecked.", beside)
+    progress = {
+        "state": "TASK_STATE_WORKING",
+        "message": {"role": "ROLE_AGENT", "parts": [{"text": "Working."}]},
+    }
+    update = json.dumps({"statusUpdate": {"taskId": call["id"], "status": progress}})
+    yield run(
+        "progress",
+        "OK",
+        "A node's own words are a claim.",
+        f": ping\ndata: {update}\n\n".encode() + events(call),
+    )
+    yield run("colons", "UNREADABLE", "It is no event stream.", b":" * 60)
+
     copy = "metadata", "x402.payment.receipts", 0
     yield run("payment", "OK", "", call, kels=[HUB.kel], policy={"witnesses": [HUB.aid]})
     yield run("payment-other-hub", "POLICY_MISMATCH", "", call, policy={"witnesses": [OTHER_HUB.aid]})
+    yield run("payment-other-payer", "POLICY_MISMATCH", "", call, policy={"requesters": [CLIENT.aid]})
     yield run("payment-other-amount", "CLAIM_MISMATCH", "", changed(call, *copy, "amount", "200"))
     paid = json.loads(CALL.result)["paid"]
     outcome = json.dumps({"capability": "c", "status": "OK", "paid": paid}).encode()
@@ -132,6 +168,8 @@ def hub_cases():
     rows = [{"seq": r.seq, "id": r.id, "root": r.payload["root"], "record": text(r.wire)} for r in weeks]
     first, second = {"entries": rows[:2]}, {"entries": rows[2:]}
     yield run("pages", "OK OK", "", second, first, kels=kels)
+    yield run("empty-last-page", "OK OK", "", first, {"entries": []}, kels=kels)
+    yield run("empty-page", "MISSING_INPUT", "", {"entries": []}, kels=kels)
     yield run("fragment", "MISSING_INPUT", "It is no broken chain.", second, kels=kels)
     yield run("other-column", "CLAIM_MISMATCH", "", changed(first, "entries", 1, "root", "0" * 64), kels=kels)
     latest = {"hub": HUB.aid, "epoch": {"seq": 2, "outstanding": 5}, "record": rows[2]["record"]}
@@ -242,6 +280,14 @@ def question_cases():
     yield ask("artifact-unknown", "OK NOT_DELIVERED", artifacts={"x": "other"})
     yield ask("artifact-of-the-requester", "OK NOT_DELIVERED", artifacts={"x": "in"})
     yield ask("artifact-other-goal", "OK POLICY_MISMATCH", artifacts={"x": "app"}, goal="Test.")
+    misquoted = make_evidence(ACME, goal="Test.", result=BUILD.result)
+    yield ask(
+        "artifact-misquoted-goal",
+        "OK DISPUTED",
+        bare(misquoted, "goal", "request"),
+        artifacts={"x": "app"},
+        goal="Test.",
+    )
     yield ask("artifact-of-anyone", "OK MISSING_INPUT", policy={}, artifacts={"x": "app"})
     yield ask(
         "artifact-of-a-stranger",
@@ -260,6 +306,7 @@ def question_cases():
     yield ask("attachments-altered", "RESULT_MISMATCH", attachments={"app": "other"})
     yield ask("attachments-none-listed", "OK MISSING_INPUT", bare(failure), attachments={"app": "app"})
     yield ask("files", "OK OK", files={"deep/app": "app"})
+    yield ask("files-without-result", "OK MISSING_INPUT", bare(BUILD, "result"), files={})
     yield ask("files-altered", "OK NOT_DELIVERED MISSING_FILE", files={"app": "other"})
     yield ask("files-of-another-task", "OK NOT_DELIVERED MISSING_FILE", files={f"ix_{'0' * 32}/app": "app"})
 
@@ -285,6 +332,18 @@ def question_cases():
     ledger = make_ledger(ACME, [BUILD, failure])
     yield ask("complete", "OK OK OK", record, bare(failure), ledger, complete=True)
     yield ask("incomplete", "OK OK NO_RECEIPT", record, ledger, complete=True)
+    effect = {"interaction_id": "ix_2", "status": "FAILED", "result_cid": cid(failure.result)}
+    failed = sign_ledger_record(ACME, "anet.capability.effect", effect, at=NOW, after=None).line
+    yield ask(
+        "invoice-failure-in-ledger",
+        "OK OK NOT_DELIVERED",
+        bare(failure, "result"),
+        failed,
+        invoices=sheet("ix_2"),
+    )
+    yield ask(
+        "complete-with-idle-ledger", "OK OK MISSING_INPUT", record, make_ledger(ACME, []), complete=True
+    )
     yield ask("complete-without-ledger", "OK MISSING_INPUT", complete=True)
 
 

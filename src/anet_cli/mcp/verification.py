@@ -54,6 +54,9 @@ def evidence_verify(
     delivered: Annotated[
         str | None, Field(description="Absolute path of a folder that must hold exactly the delivered files.")
     ] = None,
+    attachments: Annotated[
+        str | None, Field(description="Absolute path of a folder that must hold the providers' attachments.")
+    ] = None,
     complete: Annotated[
         bool, Field(description="Every result that a ledger records needs its receipt.")
     ] = False,
@@ -79,6 +82,7 @@ def evidence_verify(
     given.interaction, given.at, given.require_content = interaction_id, at, require_content
     given.expect = str(_absolute(invoices)) if invoices else None
     given.files = str(_absolute(delivered)) if delivered else None
+    given.attachments = str(_absolute(attachments)) if attachments else None
     given.complete = complete
     if goal is not None and not artifacts:
         raise ToolError("`goal` needs `artifacts`")

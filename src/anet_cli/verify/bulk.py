@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from anet_evidence import Audit, Finding, KeyHistory, Reason, VerificationError, audit, inspect
+from anet_evidence import Audit, Finding, KeyHistory, LeftOut, Reason, VerificationError, audit, inspect
 
 from .arguments import Arguments
 from .inputs.histories import Histories
@@ -43,6 +43,8 @@ class BulkCheck(ExitStack):
         """`receipt` is the input for --receipt, whose signers' histories have been fetched already."""
         given, histories = self.given, self.histories
         items = [*receipt, *histories.items, *self.paths.items, *self.asked.left_out]
+        if given.attachments and any(_is_within(given.attachments, path) for path in given.paths):
+            items.append(LeftOut(given.attachments, "read only as attachments"))
         if not receipt:
             items[:0] = [*self._key_histories(), *self._witness_statements(), *self._statements()]
         bar = ProgressBar(self.paths.size, is_shown=sys.stderr.isatty() and not given.quiet)
@@ -113,6 +115,10 @@ def _witness_statement(flag: str, value: str) -> tuple[str, bytes] | Finding:
     except VerificationError as fault:
         return Finding.failed(source_of(flag, value), expected.replace(" ", "_"), fault)
     return source_of(flag, value), data.encode() if isinstance(data, str) else data
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return os.path.realpath(path).startswith(os.path.realpath(folder) + os.sep)
 
 
 def _usable_cores() -> int:

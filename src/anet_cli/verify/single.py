@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 import anet_evidence
-from anet_evidence import Policy, Reason, Record, VerificationError, limits, measure, verify_record
+from anet_evidence import Policy, Reason, Record, VerificationError, is_json, limits, measure, verify_record
 
 from .arguments import Arguments
 from .inputs.histories import Histories
-from .inputs.values import explained, is_json, opened, read_file, read_value, source_of
+from .inputs.values import explained, opened, read_file, read_value, source_of
 
 if TYPE_CHECKING:
     from anet_evidence import Established

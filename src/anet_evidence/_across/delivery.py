@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .._encoding.cid import cid
+from .._encoding.content import measure
 from .._receipts.request import write_request
-from .._receipts.result import DELIVERIES
+from .._receipts.result import DELIVERIES, read_result
 from .._verdict import Check, Reason, VerificationError, missing, sort_checks
 from .attachments import File, listed_fingerprint, with_files
 from .finding import Finding, Kind
@@ -27,7 +28,9 @@ class Cover(NamedTuple):
     is_failure: bool
 
 
-def _covers(files: Sequence[File], findings: Iterable[Finding]) -> dict[str, list[Cover]]:
+def _covers(
+    files: Sequence[File], findings: Iterable[Finding], keep_results: bool = False
+) -> dict[str, list[Cover]]:
     """By the CID of the file."""
     by_cid = {file.cid: file for file in files}
     covers = defaultdict[str, list[Cover]](list)
@@ -35,7 +38,7 @@ def _covers(files: Sequence[File], findings: Iterable[Finding]) -> dict[str, lis
         if finding.kind is not Kind.RECEIPT:
             continue
         failed = finding.result_status is not None and finding.result_status not in DELIVERIES
-        slim = finding._replace(result=None)
+        slim = finding if keep_results else finding._replace(result=None)
         if file := by_cid.get(finding.shows("result_cid")):
             covers[file.cid].append(Cover(slim, "provider", failed or file.reports_failure))
         for listed in finding.fields.get("files", ()):
@@ -54,7 +57,7 @@ def check_artifacts(
 
     With `goal`, it must have done so for that request. Audit with `keep_content` for that.
     """
-    covers = _covers(artifacts, findings)
+    covers = _covers(artifacts, findings, keep_results=True)
     for file in artifacts:
         try:
             delivering = _delivering(covers.get(file.cid, []))
@@ -92,7 +95,13 @@ def _for_goal(covers: list[Cover], goal: str) -> Cover:
         receipt = cover.receipt
         # A voucher may leave the request open, and then the receipt's word for it proves nothing.
         is_signed_for = receipt.request_cid == plain_request and "vouched_by" not in receipt.fields
-        if receipt.goal == goal or is_signed_for:
+        if receipt.goal == goal:
+            return cover
+        if is_signed_for:
+            quoted = read_result(measure(receipt.result or b"")).quoted_goal
+            if quoted not in (None, goal):
+                detail = f"that was the request, but {receipt.source} gives it as {quoted!r:.200}"
+                raise VerificationError(Reason.DISPUTED, detail)
             return cover
     for cover in covers:
         if cover.receipt.goal is not None:

@@ -27,7 +27,7 @@ def untested(policy: Policy, head: str | None, tallies: Collection[Tally]) -> It
     has_failed = any(each.reason and each.kind not in (Kind.INPUT, Kind.OPENFANG) for each in tallies)
     tests = {
         "provider": (policy.providers is not None, has_parties or Check.PROVIDER in checks or has_failed),
-        "requester": (policy.requesters is not None, has_parties),
+        "requester": (policy.requesters is not None, has_parties or Kind.SETTLEMENT in kinds),
         "witness": (policy.witnesses is not None, Check.WITNESS in checks or has_failed),
         "auditor": (policy.auditors is not None, Kind.STATEMENT in kinds),
         "interaction": (policy.interaction is not None, Kind.RECEIPT in kinds),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .._encoding.cid import parse_cid
 from .._policy import NO_EXPECTATIONS, Policy
 from .._receipts.result import DELIVERIES
-from .._verdict import Check, Reason, Status, VerificationError, missing, sort_checks, unreadable
+from .._verdict import Check, Checks, Reason, Status, VerificationError, missing, sort_checks, unreadable
 from .finding import Finding, Kind
 
 
@@ -20,6 +20,7 @@ class Invoice(NamedTuple):
     provider: str | None = None  # an AID, or one of the policy's names
     amount: int | Decimal | str | None = None  # text is an amount that could not be read for certain
     columns: Mapping[str, str] = {}
+    not_compared: Checks = ()  # what the sheet has a column for, under a heading that is not quite ours
 
 
 class _Receipt(NamedTuple):
@@ -33,6 +34,7 @@ class _Receipt(NamedTuple):
     has_content: bool
     result_status: str | None
     completed_at: int | None
+    requester: str | None
     amounts: dict[str, int]  # of verified settlements, by auth_id
 
 
@@ -42,16 +44,15 @@ def check_invoices(
     """One finding of the kind `expectation` for each row, given the findings of an audit."""
     times_claimed = Counter(invoice.interaction_id for invoice in invoices)
     receipts = defaultdict[str, list[_Receipt]](list)
-    in_ledgers = defaultdict[tuple[str | None, str | None], dict[str, int]](dict)
+    in_ledgers = defaultdict[tuple[str | None, str | None], list[Mapping[str, Any]]](list)
     for finding in findings:
         if finding.kind is Kind.RECEIPT and finding.shows("interaction_id") in times_claimed:
             receipts[finding.shows("interaction_id")].append(_summarised(finding))
         elif finding.kind is Kind.LEDGER and finding:
             for payment in finding.fields.get("payments", ()):
-                if finding.fields["signer"] in (payment["payer"], payment["payee"]):
-                    in_ledgers[payment["interaction_id"], payment["payee"]][payment["auth_id"]] = payment[
-                        "amount"
-                    ]
+                # Only the payer knows what it paid for. A payee could tie anyone's payment to any task.
+                if finding.fields["signer"] == payment["payer"]:
+                    in_ledgers[payment["interaction_id"], payment["payee"]].append(payment)
 
     aids_named = defaultdict[str, set[str]](set)
     for aid, name in policy.names.items():
@@ -65,7 +66,11 @@ def check_invoices(
                 detail = f"{times_claimed[invoice.interaction_id]} rows claim {invoice.interaction_id}"
                 raise VerificationError(Reason.CLAIMED_TWICE, detail)
             receipt = _backing(invoice, receipts.get(invoice.interaction_id, []), aids_named, policy)
-            amounts = receipt.amounts or in_ledgers.get((invoice.interaction_id, receipt.provider), {})
+            amounts = receipt.amounts or {
+                payment["auth_id"]: payment["amount"]
+                for payment in in_ledgers.get((invoice.interaction_id, receipt.provider), ())
+                if receipt.requester in (None, payment["payer"])
+            }
             yield _backed(invoice, receipt, amounts, policy)._replace(claimed=claimed)
         except VerificationError as fault:
             yield Finding.failed(invoice.source, Kind.EXPECTATION, fault)._replace(claimed=claimed)
@@ -86,9 +91,8 @@ def _summarised(finding: Finding) -> _Receipt:
         finding.interaction_id is not None,
         Check.RESULT in finding.checked,
         finding.result_status,
-        None
-        if "vouched_by" in finding.fields and Check.DATE in finding.not_checked
-        else finding.completed_at,
+        finding.completed_at,
+        finding.requester,
         {payment["auth_id"]: payment["amount"] for payment in finding.fields.get("payments", ())},
     )
 
@@ -165,6 +169,7 @@ def _backed(invoice: Invoice, receipt: _Receipt, amounts: Mapping[str, int], pol
         Check.RESULT: receipt.has_content,  # without it, a failure cannot be told from a delivery
         Check.PROVIDER: bool(invoice.provider) or policy.providers is not None,
     }
+    checks |= dict.fromkeys(invoice.not_compared, False)
     if invoice.amount is not None:
         checks[Check.AMOUNT] = bool(amounts)
     if invoice.amount is not None and amounts:

@@ -9,7 +9,7 @@ from .._others.ledger import VerifiedLedger
 from .._others.ledger_record import LedgerRecord
 from .._policy import Policy
 from .._receipts.vouchers import VouchedBy, Voucher
-from .._verdict import Reason, VerificationError, contradiction
+from .._verdict import Check, Reason, VerificationError, contradiction
 from .compare import payments_shown
 from .finding import Finding, Kind, spoiled
 
@@ -21,6 +21,7 @@ _EVENTS = {
     "anet.interaction.receipt": ("provider", "requester_aid"),
     "anet.capability.effect": ("provider", "caller_aid"),
 }
+_FAILURES = {"FAILED": "FAILED", "UNAVAILABLE": "UNAVAILABLE", "failed": "FAILED", "rejected": "UNAVAILABLE"}
 _SIGNATURE_HELD = True, "verified", "mismatch"
 
 
@@ -36,6 +37,7 @@ class Entry(NamedTuple):
     seq: int
     timestamp: int
     is_disputed: bool
+    failure: str | None  # the status or state, if the task failed
 
 
 def entry_of(record: LedgerRecord) -> Entry | None:
@@ -62,6 +64,7 @@ def entry_of(record: LedgerRecord) -> Entry | None:
         record.seq,
         record.timestamp,
         texts.get("receipt_verified") == "mismatch",
+        _FAILURES.get(texts.get("status") or texts.get("state", "")),
     )
 
 
@@ -87,17 +90,20 @@ class Ledgers:
 
     def add(self, source: str, ledger: VerifiedLedger, entries: Sequence[Entry]) -> None:
         """Give only the longest copy of each ledger that passed."""
+        # The first record of each interaction and role. It names the peer and the request.
+        openings: dict[tuple[str, str], Entry] = {}
         for entry in entries:
             self._entries[ledger.signer, entry.interaction_id].append(entry)
-        for entry in entries:
+            opening = openings.setdefault((entry.interaction_id, entry.role), entry)
             if entry.result_cid is None:
                 continue
+            entry = _completed(entry, opening)
             if self._is_audited(entry.role, ledger.signer):
-                self.results.append(Recorded(source, self._completed(ledger.signer, entry, ledger.length)))
+                self.results.append(Recorded(source, entry))
             if voucher := self._voucher(ledger, entry):
-                self._vouchers[entry.result_cid, entry.interaction_id].append(voucher)
-                earlier = self._interactions.get(entry.result_cid, entry.interaction_id)
-                self._interactions[entry.result_cid] = min(earlier, entry.interaction_id)
+                self._vouchers[voucher.result_cid, entry.interaction_id].append(voucher)
+                earlier = self._interactions.get(voucher.result_cid, entry.interaction_id)
+                self._interactions[voucher.result_cid] = min(earlier, entry.interaction_id)
         for interaction, payment in ledger.payments:
             if interaction and ledger.signer in (payment.payer, payment.payee):
                 self._paid_for[payment.payee, payment.payer, payment.auth_id].add(interaction)
@@ -107,39 +113,21 @@ class Ledgers:
         named = {"provider": self._policy.providers or (), "requester": self._policy.requesters or ()}
         return signer in named[role] or not any(signer in aids for aids in named.values())
 
-    def _completed(self, signer: str, entry: Entry, length: int) -> Entry:
-        """With what the ledger's first `length` records add about the same interaction."""
-        provider, requester, request_cid = entry.provider, entry.requester, entry.request_cid
-        for other in self._entries[signer, entry.interaction_id]:
-            if other.role == entry.role and other.seq < length:
-                provider = provider or other.provider
-                requester = requester or other.requester
-                request_cid = request_cid or other.request_cid
-        return Entry(entry.role, entry.interaction_id, provider, requester, request_cid, *entry[5:])
-
     def _voucher(self, ledger: VerifiedLedger, entry: Entry) -> Voucher | None:
         if entry.role == "provider":
             # A thief of a retired key can write a ledger too, but cannot make the current key link to it.
             if entry.seq >= ledger.confirmed:
                 return None
-            by, accepted_at, length = VouchedBy.PROVIDERS_LEDGER, None, ledger.confirmed
+            by, accepted_at = VouchedBy.PROVIDERS_LEDGER, None
         else:
             # A thief can be its own requester, so only one that the user named counts.
             if ledger.signer not in (self._policy.requesters or ()):
                 return None
-            by, accepted_at, length = VouchedBy.REQUESTERS_LEDGER, entry.timestamp, ledger.length
-        said = self._completed(ledger.signer, entry, length)
-        if said.provider is None or said.result_cid is None:
+            by, accepted_at = VouchedBy.REQUESTERS_LEDGER, entry.timestamp
+        if entry.provider is None or entry.result_cid is None:
             return None
-        return Voucher(
-            by,
-            said.provider,
-            said.interaction_id,
-            said.result_cid,
-            said.request_cid,
-            said.requester,
-            accepted_at,
-        )
+        named = entry.provider, entry.interaction_id, entry.result_cid, entry.request_cid, entry.requester
+        return Voucher(by, *named, accepted_at)
 
     def vouchers(self, finding: Finding) -> tuple[Voucher, ...]:
         result_cid = finding.shows("result_cid")
@@ -162,8 +150,13 @@ class Ledgers:
             return finding
         for role, party in ("provider", finding.provider), ("requester", finding.requester):
             for entry in self._entries.get((party, finding.interaction_id), ()):
-                if entry.role == role and (fault := _disagreement(entry, finding)):
+                if entry.role != role:
+                    continue
+                if fault := _disagreement(entry, finding):
                     finding = spoiled(finding, fault)
+                elif entry.failure and entry.result_cid and Check.RESULT not in finding.checked:
+                    # Or a failure could be billed by leaving its result out.
+                    finding = finding._replace(fields={**finding.fields, "result_status": entry.failure})
         for payment in payments_shown(finding):
             paid_for = self._paid_for.get((payment["payee"], payment["payer"], payment["auth_id"]), set())
             if other := min(paid_for - {finding.interaction_id}, default=None):
@@ -172,9 +165,20 @@ class Ledgers:
         return finding
 
 
+def _completed(entry: Entry, opening: Entry) -> Entry:
+    return Entry(
+        entry.role,
+        entry.interaction_id,
+        entry.provider or opening.provider,
+        entry.requester or opening.requester,
+        entry.request_cid or opening.request_cid,
+        *entry[5:],
+    )
+
+
 def _disagreement(entry: Entry, finding: Finding) -> VerificationError | None:
     for name in "provider", "requester", "request_cid", "result_cid":
-        recorded, signed = getattr(entry, name), finding.fields[name]
+        recorded, signed = getattr(entry, name), finding.fields.get(name)
         if recorded is not None and signed is not None and recorded != signed:
             what = name.removesuffix("_cid")
             detail = f"the {entry.role}'s ledger gives this interaction's {what} as {recorded}, not {signed}"
@@ -182,6 +186,8 @@ def _disagreement(entry: Entry, finding: Finding) -> VerificationError | None:
     claimed_requester = finding.claimed.get("requester")
     if claimed_requester is not None and entry.requester not in (None, claimed_requester):
         return contradiction("requester", claimed_requester, entry.requester)
+    if entry.failure and entry.result_cid and finding.claimed.get("state") == "completed":
+        return contradiction("state", "completed", entry.failure)
     if entry.is_disputed:
         detail = "the requester's ledger records that the signed transcript differs from what it sent"
         return VerificationError(Reason.DISPUTED, detail)

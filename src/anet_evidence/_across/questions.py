@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .._policy import Policy
-from .._verdict import missing
+from .._verdict import Check, missing
 from .attachments import AttachmentFolder, File
 from .delivery import FileIndex, check_artifacts, check_files, unlisted_files
 from .expectations import about_run
@@ -53,6 +53,8 @@ class Answers:
             yield from check_artifacts(questions.artifacts, self._findings, goal=questions.goal)
         if questions.files is not None:
             yield from check_files(questions.files, self._findings)
+        if (questions.files is not None or self._folder) and not has_failed:
+            yield from self._unknown_files([*(questions.files or ()), *(questions.attachments or ())])
         if self._handed_over:
             yield from unlisted_files(self._handed_over, self._findings)
         if self._folder and not self._folder.providers_files and not has_failed:
@@ -60,3 +62,16 @@ class Answers:
                 "no signed transcript here lists a file from its provider, so the attachments prove nothing"
             )
             yield about_run(missing(detail))
+
+    def _unknown_files(self, files: Sequence[File]) -> Iterator[Finding]:
+        """Only its result says which files a receipt covers, so leaving that out would hide a missing one."""
+        at_hand = {file.cid for file in files}
+        receipts = blind = 0
+        for finding in self._findings:
+            if finding.kind is Kind.RECEIPT and not finding.duplicate:
+                is_read = Check.RESULT in finding.checked and Check.TRANSCRIPT not in finding.not_checked
+                receipts += 1
+                blind += not is_read and finding.result_cid not in at_hand
+        if blind or not receipts:
+            detail = f"{blind:,} of the {receipts:,} receipts lack the result, which lists their files"
+            yield about_run(missing(detail if receipts else "there is no receipt to hold the files to"))

@@ -9,14 +9,13 @@ from .._keys.keyring import Kels
 from .._others.settlement import Payment
 from .._policy import Policy
 from .._receipts.calls import VerifiedReview
-from .._receipts.claims import quoted_goal
 from .._receipts.content import request_for
 from .._receipts.proof import Established, VerifiedReceipt
 from .._receipts.receipt import read_receipt
 from .._receipts.record import Record
 from .._receipts.review import Review, VerifiedReviewAttestation, read_review
 from .._receipts.verify import verify_record
-from .._receipts.vouchers import NO_SUPPORT, Support
+from .._receipts.vouchers import NO_SUPPORT, Support, VouchedBy, Voucher
 from .._verdict import Check, Reason, Status, VerificationError
 from .finding import Finding, Kind
 
@@ -102,6 +101,7 @@ def _finding(source: str, known: Established, keep_content: bool) -> Finding:
         fields["key_retired_at"] = known.key_state.retired_at
     if known.voucher:
         fields["vouched_by"] = known.voucher.by
+        claimed = {**claimed, **_take_unvouched(fields, known.voucher)}
     if says.capability is not None:
         fields["capability"] = says.capability
     if says.status is not None:
@@ -140,6 +140,18 @@ def _finding(source: str, known: Established, keep_content: bool) -> Finding:
     )
 
 
+def _take_unvouched(fields: dict[str, Any], voucher: Voucher) -> dict[str, Any]:
+    """What a ledger does not name may be a thief's choice, so it is only claimed."""
+    taken = {}
+    if voucher.by is not VouchedBy.SAME_BODY:
+        taken["completed_at"] = fields.pop("completed_at")
+        if voucher.request_cid is None:
+            taken["request_cid"] = fields.pop("request_cid")
+        if voucher.requester is None and fields["requester"] is not None:
+            taken["requester"], fields["requester"] = fields["requester"], None
+    return taken
+
+
 def payment_fields(payments: Iterable[Payment]) -> tuple[dict[str, Any], dict[str, Any]]:
     """For a finding's `fields`, and for what it only claims."""
     proved: dict[str, Any] = {}
@@ -155,7 +167,7 @@ def _proved_goal(known: Established) -> str | None:
     """A record need not show its goal: the result's own account of it is proved if it gives the request."""
     if known.goal is not None or (known.voucher and known.voucher.request_cid is None):
         return known.goal
-    quoted = quoted_goal(known)
+    quoted = known.says.quoted_goal
     with suppress(VerificationError):
         if quoted is not None and request_for(known, quoted):
             return quoted

@@ -20,7 +20,7 @@ from .._others.statement import VerifiedStatement, verify_statement
 from .._others.supply import SupplyPage, check_page, fragment, join_pages
 from .._others.witness import VerifiedHeadAttestation, verify_head_attestation, verify_notice
 from .._policy import Policy
-from .._verdict import Check, VerificationError
+from .._verdict import Check, VerificationError, missing
 from .chains import ChainChecks
 from .inputs import LedgerFile
 from .schedule import Scheduler
@@ -85,6 +85,7 @@ class OtherChecks:
         self._times_held = times_held(statement for _, statement in self.statements)
 
         files: list[tuple[list[int], LedgerFile]] = []
+        empty_pages: list[int] = []
         pages = defaultdict[str, dict[int, SupplyPage]](dict)
         for number, (_, _, source, item, file) in enumerate(waiting):
             if isinstance(item, LedgerFile):
@@ -95,6 +96,8 @@ class OtherChecks:
                 # For a notice, `at` is when it arrived, which a statement does not tell.
                 held_at = None if item.kind is Kind.NOTICE else self.held_at(file)
                 findings[number] = judge_held(partial(self._signed, source, item), self._policy, held_at)
+            elif isinstance(item, Page) and not item.entries:
+                empty_pages.append(number)
             elif isinstance(item, Page):
                 try:
                     page = check_page(item.entries, self._keyring)
@@ -108,6 +111,15 @@ class OtherChecks:
         for (numbers, _), finding in zip(files, checked, strict=True):
             for number in numbers:
                 findings[number] = _for_page(finding, waiting[number])
+        # A hub's last page may be empty. Beside a chain that passes it adds nothing; alone it shows nothing.
+        chains = [
+            findings[number] for same_chain in pages.values() for number in same_chain if findings[number]
+        ]
+        for number in empty_pages:
+            source, empty = waiting[number].source, missing("the page has no records")
+            findings[number] = (
+                chains[0]._replace(source=source) if chains else Finding.failed(source, Kind.LEDGER, empty)
+            )
         return findings
 
     def _signed(self, source: str, item: Signed, policy: Policy) -> Finding:

@@ -28,7 +28,7 @@ class Audit:
 
     It is true only if `summary.ok` is. `keyring` holds the longest history of every AID in the run.
     `left_out` has the files of a folder that were passed over, and `unused_histories` the AIDs of `kel`
-    that nothing needed. `results_without_receipt` counts what ledgers record, and is None without one;
+    that nothing needed. `results_without_receipt` counts what ledgers record, or is None without any;
     `receipts_without_row` likewise counts the verified receipts that no invoice names.
     """
 

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from .._across.finding import Kind
+from .._encoding.json_text import WRAPPERS
 from .._forms.events import fold_events
 from .._forms.items import Item, Unread
 from .._forms.shapes import NO_EVIDENCE, is_record, items_in, parse_value, record_in
@@ -106,7 +107,7 @@ def _without_bulky_remarks(text: bytes) -> bytes | None:
             return None
         kept, position = [], 0
         for name, start, end in members:
-            if name not in MEMBERS and name != "metadata" and end - start > 64 * 1024:
+            if name.casefold() not in {*MEMBERS, *WRAPPERS, "metadata"} and end - start > 64 * 1024:
                 kept += [text[position:start], b"null"]
                 position = end
         return b"".join([*kept, text[position:]])

@@ -83,7 +83,7 @@ def audit(
     run.settle(related, others.ledgers, answers)
     unmatched = list(without_receipt(others.ledgers.results, run.store)) if others.ledgers.results else []
     unbilled = count_unbilled(questions.invoices, run.store) if questions.invoices else None
-    about_the_run = list(run.about_the_run(questions))
+    about_the_run = list(run.about_the_run(questions, others.ledgers))
     has_failed = any(each.reason for each in +run.store.tallies)
     run.store.extend(chain(answers.findings(policy, has_failed), unmatched if questions.complete else ()))
     run.store.extend(about_the_run)
@@ -94,7 +94,7 @@ def audit(
         given.files,
         left_out=given.left_out,
         unused_histories=sorted(run.given - run.signers()),
-        results_without_receipt=len(unmatched) if Kind.LEDGER in run.kinds() else None,
+        results_without_receipt=len(unmatched) if others.ledgers.results else None,
         receipts_without_row=unbilled,
     )
 
@@ -244,13 +244,16 @@ class _Run:
             )
             batch.change({index: finding for index, finding in enumerate(marked) if finding.duplicate})
 
-    def about_the_run(self, questions: Questions) -> Iterator[Finding]:
+    def about_the_run(self, questions: Questions, ledgers: Ledgers) -> Iterator[Finding]:
         tallies = +self.store.tallies
         yield from untested(self._policy, self._head, tallies)
         yield from unmatched_attestations(self._other_findings)
         has_named_a_fork = any(each.reason is Reason.KEL_FORK for each in tallies)
         yield from unused_forks(self.keyring, self.signers() if has_named_a_fork else ())
-        if questions.complete and Kind.LEDGER not in self.kinds():
+        has_failed_ledger = any(each.reason and each.kind is Kind.LEDGER for each in tallies)
+        if questions.complete and not ledgers.results and not has_failed_ledger:
             yield about_run(
-                missing("only a ledger can show that the receipts are complete, and none was given")
+                missing(
+                    "only a ledger can show that the receipts are complete, and none here records a result"
+                )
             )

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .. import limits
+from .._encoding.json_text import WRAPPERS
 from .._forms.shapes import EVIDENCE_MEMBERS, NO_EVIDENCE
 from .._forms.texts import NOTE_LINE
 from .._verdict import Reason, VerificationError, missing, unreadable
@@ -86,7 +87,8 @@ class Scanner:
         """Move to the value of an object's next member that may hold evidence, or past the object's end."""
         while self._take(separator):
             name = self._name()
-            if name.casefold() in EVIDENCE_MEMBERS:
+            is_wrapper = name.casefold() in WRAPPERS and self._next_character() in ("[", "{")
+            if is_wrapper or name.casefold() in EVIDENCE_MEMBERS:
                 return name
             self._value()
             separator = ","

@@ -10,6 +10,19 @@ from .._verdict import Reason, VerificationError, malformed, unreadable
 
 _BLANK = " \t\r\n\N{ZERO WIDTH NO-BREAK SPACE}"
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
+# Under these names some form holds evidence. With text or a number in it, such a member is only a remark.
+WRAPPERS = {
+    "task",
+    "result",
+    "content",
+    "structuredcontent",
+    "message",
+    "reviews",
+    "agent",
+    "agents",
+    "hubs",
+    "card",
+}
 
 
 class Number(float):
@@ -80,5 +93,9 @@ def require_plain_members(
         for other in known:
             if folded == other.casefold():
                 raise unreadable(f'the {what} has "{name}", which some readers take for "{other}"')
-        if folded in misplaced:
+        if folded in misplaced or (misplaced and folded in WRAPPERS and _holds_values(value[name])):
             raise unreadable(f'the {what} has "{name}", which has no place there and would go unchecked')
+
+
+def _holds_values(member: object) -> bool:
+    return isinstance(member, dict | list) and bool(member)

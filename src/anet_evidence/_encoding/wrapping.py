@@ -33,6 +33,14 @@ def is_cbor(data: bytes) -> bool:
     return b"\x80" <= data < b"\xdc"
 
 
+def is_json(data: Wire) -> bool:
+    """Whether a saved file is JSON, perhaps after anet's notes or as an event stream, and so no base64."""
+    if not isinstance(data, bytes):
+        return False
+    start = data[:64].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    return start.startswith((b"{", b"[", "→".encode())) or (not is_cbor(data) and b":" in start[:9])
+
+
 def is_identity_file(data: Wire) -> bool:
     """Whether this holds a node's private keys: a map that starts with its tag or, in anet 0.1, two seeds."""
     if not isinstance(data, bytes) or not b"\xa1" <= data[:1] <= b"\xb7":

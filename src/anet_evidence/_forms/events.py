@@ -1,15 +1,18 @@
 """An A2A event stream, folded into the tasks that it describes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from .._encoding.json_text import parse_json, require_plain_members
 from .._verdict import unreadable
-from .task import CLAIMS, PARTIES, PAYMENTS, RECEIPT
+from .task import CLAIMS, EARLIER_STATUSES, PARTIES, PAYMENTS, RECEIPT
+from .texts import NOTE_LINE
 
-EVENT_STREAM = rb"\s*(?:(?::|event:|id:|retry:).*\s*)*data: ?\{"
+EVENT_STREAM = rb"\s*+(?:(?::|event:|id:|retry:)[^\n]*+\s*+)*+data: ?\{"
 _FRAMING = b":", b"event:", b"id:", b"retry:"
 _EVENTS = {"task", "message", "statusUpdate", "artifactUpdate"}
+_LISTS = "artifacts", "history", EARLIER_STATUSES
 _SETTLED_ONCE = {RECEIPT, PAYMENTS, *CLAIMS, *PARTIES}
 
 
@@ -20,7 +23,7 @@ def fold_events(stream: bytes) -> list[dict[str, Any]]:
         task_id = event.get("id" if kind == "task" else "taskId")
         if not isinstance(task_id, str):
             raise unreadable("an event of the stream belongs to no task")
-        task = tasks.setdefault(task_id, {"id": task_id, "artifacts": [], "history": [], "metadata": {}})
+        task = tasks.setdefault(task_id, {"id": task_id, "metadata": {}, **{name: {} for name in _LISTS}})
         if kind == "message":
             _add(task["history"], [event])
             continue
@@ -29,12 +32,12 @@ def fold_events(stream: bytes) -> list[dict[str, Any]]:
                 "artifacts": [event.get("artifact")]
             }
         _merge(task, event)
-    return list(tasks.values())
+    return [task | {name: list(task[name].values()) for name in _LISTS} for task in tasks.values()]
 
 
 def _events(stream: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
     for line in stream.splitlines():
-        if not line.strip() or line.startswith(_FRAMING):
+        if not line.strip() or line.startswith(_FRAMING) or re.match(NOTE_LINE, line):
             continue
         if not line.startswith(b"data:"):
             raise unreadable(f"the event stream has a line that is no event: {line[:40]!r}")
@@ -52,23 +55,24 @@ def _events(stream: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _merge(task: dict[str, Any], event: dict[str, Any]) -> None:
     for name, value in event.items():
-        if name in ("artifacts", "history"):
+        if name in _LISTS:
             _add(task[name], value)
         elif name == "metadata":
             _merge_metadata(task["metadata"], value)
         elif name == "status":
             overtaken = task.get("status")
             if isinstance(overtaken, dict) and overtaken.get("message"):
-                _add(task["history"], [overtaken["message"]])
+                _add(task[EARLIER_STATUSES], [overtaken["message"]])
             task[name] = value
         else:
             task.setdefault(name, value)
 
 
-def _add(shown: list[Any], more: Any) -> None:
+def _add(shown: dict[str, Any], more: Any) -> None:
+    """Each item once, though several events may show it."""
     if not isinstance(more, list | None):
         raise unreadable("an event's artifacts and history must be JSON lists")
-    shown += [item for item in more or () if item not in shown]
+    shown.update((repr(item), item) for item in more or ())
 
 
 def _merge_metadata(known: dict[str, Any], more: Any) -> None:

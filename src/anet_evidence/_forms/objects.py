@@ -1,18 +1,21 @@
 """A file that holds one object, as CBOR or base64; and the key histories in a file of any form."""
 
+import re
 from typing import NamedTuple
 
+from .. import cbor
 from .._across.finding import Kind
-from .._encoding.wrapping import Wire, is_cbor, is_identity_file
+from .._encoding.wrapping import Wire, is_identity_file, is_json
 from .._keys.kel import KeyHistory
 from .._keys.keyring import replay
 from .._others.listing import Listing
 from .._receipts.record import Record
 from .._verdict import Reason, VerificationError, missing, unreadable
+from .events import EVENT_STREAM, fold_events
 from .inspection import PRIVATE_KEYS, inspect
 from .items import Item, Signed, Unread
 from .shapes import items_in, parse_value
-from .texts import as_text, is_json
+from .texts import as_text
 
 _SIGNED_KINDS = {
     "notice": Kind.NOTICE,
@@ -21,8 +24,9 @@ _SIGNED_KINDS = {
 }
 
 
-def object_in(data: Wire) -> Item:
+def object_in(data: bytes) -> Item:
     try:
+        data = _without_save_time(data)
         kind = inspect(data).kind
     except VerificationError as fault:
         # Most likely a stray file, about which "malformed evidence" would be an accusation.
@@ -37,11 +41,20 @@ def object_in(data: Wire) -> Item:
     return Unread(Kind.INPUT, missing(f"a {kind} can only be checked together with its receipt"))
 
 
-def items_in_file(data: Wire) -> list[Item]:
-    """For a small file that holds one JSON value or one object."""
-    if isinstance(data, str) or is_cbor(data) or not is_json(data):
-        return [object_in(data)]
-    return [item for _, item in items_in(parse_value(as_text(data), "file"))]
+def _without_save_time(data: bytes) -> bytes:
+    """A node's key_state_notice.cbor is `{1: notice, 2: when it was saved}`."""
+    match cbor.decode(data, exact=False) if data.startswith(b"\xa2\x01") else None:
+        case {1: bytes(notice), 2: int()}:
+            return notice
+    return data
+
+
+def _items_in_json(data: bytes) -> list[Item]:
+    """For a small file that holds one JSON value, or an event stream."""
+    text = as_text(data)
+    stream = text.encode(errors="surrogatepass")
+    value = fold_events(stream) if re.match(EVENT_STREAM, stream) else parse_value(text, "file")
+    return [item for _, item in items_in(value)]
 
 
 class SavedHistories(NamedTuple):
@@ -55,7 +68,7 @@ def read_histories(data: Wire) -> SavedHistories:
         _refuse_private_keys(data)
         return SavedHistories([replay(data)], holds_more=False)
     histories, holds_more = [], False
-    for item in items_in_file(data):
+    for item in _items_in_json(data):
         if isinstance(item, Unread) and item.kind is not Kind.RECEIPT:
             raise item.fault
         if isinstance(item, Listing):
@@ -72,7 +85,7 @@ def find_receipt(data: Wire) -> Record:
     if isinstance(data, str) or not is_json(data):
         _refuse_private_keys(data)
         return Record(data)
-    match items_in_file(data):
+    match _items_in_json(data):
         case [Unread(fault=fault)]:
             raise fault
         case [Record() as record] if record.task is not None:

@@ -174,9 +174,12 @@ def _listing(entry: Any) -> Items:
 
 
 def _agent(value: Value) -> Items:
-    _only(value, {"agent"})
+    _only(value, {"agent", "reviews"})
     entry = value["agent"]
     # The reviews beside an agent are decoded and unsigned, as its name and rating are.
+    for review in value["reviews"] if isinstance(value.get("reviews"), list) else ():
+        if isinstance(review, dict) and "receipt" in review:
+            raise unreadable("the reviews beside the agent hold receipts; give those as a list of their own")
     return _listing({**entry, "reviews": None} if isinstance(entry, dict) and value.get("reviews") else entry)
 
 
@@ -185,6 +188,8 @@ def _entries(value: Value) -> Items:
     entries = value["entries"]
     if isinstance(entries, list) and any(isinstance(entry, dict) and "record" in entry for entry in entries):
         yield "", Page(entries)
+    elif not entries and not value.keys() & {"total", "tip_hash"}:  # the page after the last
+        yield "", Page([])
     else:
         yield "", OpenFangExport(value)
 

@@ -11,13 +11,12 @@ from itertools import islice
 
 from .. import limits
 from .._across.invoices import Invoice
-from .._verdict import Reason, VerificationError, missing, unreadable
+from .._verdict import Check, Reason, VerificationError, missing, unreadable
 
 _HEADINGS = {
-    "interaction": "interaction",
-    "interactionid": "interaction",
-    "provider": "provider",
-    "amount": "amount",
+    **dict.fromkeys(("interaction", "interactionid"), "interaction"),
+    **dict.fromkeys(("provider", "providername", "provideraid", "providerid"), "provider"),
+    **dict.fromkeys(("amount", "amountcredits", "amountincredits"), "amount"),
 }
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _SAVE_AS_CSV = 'save it as "CSV UTF-8"'
@@ -38,22 +37,29 @@ def read_invoices(sheet: bytes, name: str = "sheet") -> list[Invoice]:
     assert header is not None
     places = _places(header)
     names = _distinct(header)
+    # "Amount EUR" is not what a hub settles, yet nobody may think that it was compared.
+    alike = [
+        check for check in (Check.PROVIDER, Check.AMOUNT) if any(check in name.casefold() for name in names)
+    ]
+    not_compared = tuple(check for check in alike if check not in places)
     invoices = []
     for number, cells in rows:
         if any(map(_trim, cells[len(header) :])):
             raise unreadable(f"row {number} has more cells than the header, so its columns may have shifted")
-        cells = cells[: len(header)] + [""] * (len(header) - len(cells))
-        named = {heading: _trim(cells[place]) for heading, place in places.items()}
-        if named["interaction"] == _trim(header[places["interaction"]]):  # the header again, as on a new page
+        named = {
+            heading: _trim(cells[place]) if place < len(cells) else "" for heading, place in places.items()
+        }
+        if _heading(named["interaction"]) == "interaction":  # the header again, as on a new page
             continue
-        if not named["interaction"] and _is_blank_or_total(cells, named.get("provider")):
+        if _is_blank_or_total(cells, named):
             continue
         invoice = Invoice(
             source=f"{name}:{number}",
             interaction_id=named["interaction"],
             provider=named.get("provider") or None,
             amount=_amount(named["amount"]) if named.get("amount") else None,
-            columns=dict(zip(names, cells, strict=True)),
+            columns=dict(zip(names, cells, strict=False)),
+            not_compared=not_compared,
         )
         invoices.append(invoice)
     if not invoices:
@@ -106,15 +112,21 @@ def _find_header(rows: Iterator[tuple[int, list[str]]]) -> list[str] | None:
 
 
 def _heading(cell: str) -> str | None:
-    return _HEADINGS.get(re.sub(r"[\s_-]", "", _trim(cell)).casefold())
+    return _HEADINGS.get(re.sub(r"[\s_()-]", "", _trim(cell)).casefold())
 
 
 def _places(header: list[str]) -> dict[str, int]:
+    """Where a sheet has "Provider" and "Provider name", the plain heading counts."""
     places: dict[str, int] = {}
-    for place, cell in enumerate(header):
-        heading = _heading(cell)
-        if heading and places.setdefault(heading, place) != place:
-            raise unreadable(f'the sheet has two columns headed "{heading}"; rename one')
+    for heading in "interaction", "provider", "amount":
+        found = [place for place, cell in enumerate(header) if _heading(cell) == heading]
+        plain = [place for place in found if _trim(header[place]).casefold() == heading]
+        if heading != "interaction" and plain:
+            found = plain
+        if len(found) > 1:
+            raise unreadable(f'the sheet has two columns for "{heading}"; head only one of them so')
+        if found:
+            places[heading] = found[0]
     return places
 
 
@@ -132,10 +144,11 @@ def _trim(cell: str) -> str:
     return cell.strip().strip(_INVISIBLE).strip()
 
 
-def _is_blank_or_total(cells: list[str], provider: str | None) -> bool:
+def _is_blank_or_total(cells: list[str], named: dict[str, str]) -> bool:
+    for heading in "interaction", "provider":
+        if named.get(heading) and not _TOTAL.fullmatch(named[heading]):
+            return False
     filled = list(filter(None, map(_trim, cells)))
-    if provider and not _TOTAL.fullmatch(provider):
-        return False
     return not filled or any(map(_TOTAL.fullmatch, filled))
 
 

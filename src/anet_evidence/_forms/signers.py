@@ -43,7 +43,7 @@ def _signers(item: Item) -> Iterator[Any]:
         yield item.history().aid
         yield _envelope_signer(item.notice)
     elif isinstance(item, Page):
-        yield _record_signer(item.entries[0])
+        yield from map(_record_signer, item.entries[:1])
     elif isinstance(item, Signed):
         yield from _signed_by(item.kind, item.evidence)
 

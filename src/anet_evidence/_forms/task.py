@@ -15,6 +15,7 @@ from .._verdict import VerificationError, malformed, missing, unreadable
 
 RECEIPT = "anet.receipt"
 PAYMENTS = "x402.payment.receipts"
+EARLIER_STATUSES = "earlier status messages"  # of a task that was folded from an event stream
 _PAYMENT_STATUS = "x402.payment.status"
 _SETTLEMENT = "anet.settlement.receipt"
 _CUT = "anet.truncated"
@@ -149,19 +150,25 @@ class _TaskReader:
             # Earlier statuses of a payment have been overtaken, so only its settlements are held to it.
             earlier = _object(message.get("metadata"), "message's metadata")
             self._read_payments({PAYMENTS: earlier.get(PAYMENTS)})
-            if call is None and sender == "requester" and parts and _is_call(parts[0].get("data")):
-                data = parts.pop(0)["data"]
-                call = Call(data["skill"], {} if data.get("args") is None else data["args"])
+            calls = [part for part in parts if _is_call(part.get("data"))]
+            if call is None and sender == "requester" and calls:
+                data = parts.pop(parts.index(calls[0]))["data"]
+                files = tuple(_file(part) for part in parts if "url" in part or "raw" in part)
+                parts = [part for part in parts if "text" in part or "data" in part]
+                call = Call(data["skill"], {} if data.get("args") is None else data["args"], files)
             if parts:
                 history.append(self._message(sender, parts))
 
         status_messages = []
+        for message in _objects(self._task.get(EARLIER_STATUSES), "message"):
+            earlier = _object(message.get("metadata"), "message's metadata")
+            self._read_payments({PAYMENTS: earlier.get(PAYMENTS)})
+            status_messages.append(self._message(self._sender(message), _parts(message)))
         if status.get("message") is not None:
             message = _object(status["message"], "message")
-            sender, parts = self._sender(message), _parts(message)
             self._read_payments(_object(message.get("metadata"), "message's metadata"))
-            if parts:
-                status_messages.append(self._message(sender, parts))
+            status_messages.append(self._message(self._sender(message), _parts(message)))
+        status_messages = [shown for shown in status_messages if shown.text or shown.files]
         return Task(result, rewritten, call, replies, history, status_messages, unprovable=self._unprovable)
 
     def _sender(self, message: dict[str, Any]) -> str:

@@ -10,10 +10,6 @@ NOTE_LINE = rb"(?:(?:reason|delivery|payment|kept|note):|\xe2\x86\x92)[^\r\n]*"
 NOT_UNICODE = "it was saved in an encoding other than UTF-8, such as a Windows code page; save it as UTF-8"
 
 
-def is_json(data: bytes) -> bool:
-    return data[:64].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] in (b"{", b"[")
-
-
 def as_text(data: bytes) -> str:
     try:
         text = data.decode(json.detect_encoding(data))

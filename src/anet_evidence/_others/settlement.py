@@ -110,11 +110,13 @@ def read_settlement(settlement: Wire) -> Settlement:
 def verify_settlement(settlement: Wire, kel: Kels, *, policy: Policy = NO_EXPECTATIONS) -> VerifiedSettlement:
     """Prove that the hub which it names signed this payment, or raise VerificationError.
 
-    Anyone can run a hub, so name yours in `policy.witnesses`. The payee is held to `policy.providers`.
+    Anyone can run a hub, so name yours in `policy.witnesses`. The payee is held to `policy.providers`, and
+    the payer to `policy.requesters`.
     """
     said, signers = read_settlement(settlement), Signers(kel)
     payment = _judge(said, signers, policy)
     expected_payee = expect("payee", payment.payee, policy.providers)
+    expect("payer", payment.payer, policy.requesters)
     state = signers.cosigner(payment.hub).states[said.envelope.key_state_seq]  # raises if it was not at hand
     checks = {
         Check.SIGNATURE: True,

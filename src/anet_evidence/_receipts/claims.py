@@ -18,6 +18,7 @@ _STATES = {
     "UNAVAILABLE": ("rejected", "failed"),
     "PAYMENT_REQUIRED": ("input-required", "rejected", "failed", "canceled"),
 }
+_MOST_NOTES = 20
 _HIDDEN = {"interaction_id": Check.INTERACTION, "requester": Check.REQUESTER}
 # A node's warnings that do not say that the requester's words were altered or invented.
 _HARMLESS_WARNINGS = (
@@ -95,7 +96,7 @@ def compare_claims(known: Established, claims: Sequence[Claim]) -> None:
 
 def compare_goal(known: Established, claimed: str | None) -> None:
     """Only the request proves a goal. The result can contradict it, or show the provider misquoting it."""
-    quoted = quoted_goal(known)
+    quoted = known.says.quoted_goal
     if known.goal is not None:
         if claimed is not None:
             if claimed != known.goal:
@@ -112,24 +113,14 @@ def compare_goal(known: Established, claimed: str | None) -> None:
         known.leave_unproved(Check.GOAL)
 
 
-def quoted_goal(known: Established) -> str | None:
-    """What the provider says that it was asked."""
-    for message in known.says.messages or ():
-        if message.sender == "requester":
-            return message.body
-    if known.says.capability is not None:
-        return CALL_GOAL + known.says.capability
-    return None
-
-
 def heed_warnings(known: Established, warnings: Sequence[str]) -> None:
     """They are unsigned, so they can keep a receipt from passing, but never refuse one."""
     for warning in warnings:
         report = f"the requester's node reports: {warning:.400}"
-        if warning.startswith(_HARMLESS_WARNINGS):
-            known.notes += (report,)
-        else:
+        if not warning.startswith(_HARMLESS_WARNINGS):
             known.defer(VerificationError(Reason.DISPUTED, report))
+        elif len(known.notes) < _MOST_NOTES:
+            known.notes += (report,)
 
 
 def list_what_is_left(known: Established, policy: Policy) -> None:

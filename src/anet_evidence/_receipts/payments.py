@@ -2,7 +2,7 @@
 
 from .._keys.keyring import Signers
 from .._others.settlement import Payment, check_payment, read_payment_copy
-from .._policy import Policy
+from .._policy import Policy, expect
 from .._verdict import Check, contradiction
 from .proof import Established
 from .task import Task
@@ -17,6 +17,7 @@ def check_payments(known: Established, task: Task | None, signers: Signers, poli
         paid = check_payment(read_payment_copy(known.says.paid), known.receipt.provider, signers, policy)
     all_proved = paid is not None and paid.verified
     if paid is not None:
+        expect("payer", paid.payer, policy.requesters)
         known.payments += (paid,)
 
     for copy in task.payments if task else ():

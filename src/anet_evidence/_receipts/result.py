@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from .._encoding.content import Measured
 from .._encoding.json_text import parse_json, require_plain_members
 from .._verdict import Reason, VerificationError, malformed
+from .request import CALL_GOAL
 
 SUCCESSES = {"OK", "ok"}
 DELIVERIES = {*SUCCESSES, "UNVERIFIED"}  # the work was done, though its effect was not observed
@@ -46,6 +47,14 @@ class ResultFacts(NamedTuple):
     @property
     def is_success(self) -> bool:
         return self.status is None or self.status in SUCCESSES
+
+    @property
+    def quoted_goal(self) -> str | None:
+        """What the provider says that it was asked."""
+        for message in self.messages or ():
+            if message.sender == "requester":
+                return message.body
+        return None if self.capability is None else CALL_GOAL + self.capability
 
 
 NO_FACTS = ResultFacts()

@@ -32,6 +32,7 @@ class ShownMessage(NamedTuple):
 class Call(NamedTuple):
     skill: str
     args: Any
+    files: tuple[ShownFile, ...] = ()  # shown beside the arguments, which list them as "$files"
 
     def spellings(self) -> list[str]:
         """The arguments as the request may hold them: all sorted, or with the files last and as listed."""
@@ -72,7 +73,7 @@ def compare_task(known: Established, task: Task) -> None:
         known.defer(missing(f"nothing proves the messages that this task shows; {advice}"))
     elif signed is not None and (task.replies or task.history):
         _compare_replies(task.replies, signed)
-        _compare_history(known, task.history, signed)
+        _compare_history(known, task, signed)
         known.passed(Check.RESULT)
         known.passed(Check.MESSAGES)
     for shown in task.status_messages:  # often the node's own words, so these are claims
@@ -92,10 +93,18 @@ def _compare_call(known: Established, call: Call) -> None:
         signed_args = parse_json(known.asked.args or "{}", "request's arguments")
         signed = Call(known.asked.capability or "", signed_args)
         if (signed.skill, signed.spellings()) != (call.skill, call.spellings()):
-            raise contradiction("history", tuple(call), tuple(signed))
+            raise contradiction("history", call[:2], signed[:2])
     elif known.goal is None:
         known.defer(missing("the signed request is no TaskDoc, so nothing proves this task's arguments"))
         return
+    if call.files:
+        listed = call.args.get("$files") if isinstance(call.args, dict) else None
+        files = [Attachment(**file) for file in listed if _is_file(file)] if isinstance(listed, list) else []
+        if len(files) != len(call.files) or not all(map(_shows_file, call.files, files)):
+            raise VerificationError(
+                Reason.CLAIM_MISMATCH, "the files beside the call are not those of its request"
+            )
+        known.leave_unproved(Check.ATTACHMENTS)
     known.passed(Check.GOAL)
 
 
@@ -107,23 +116,26 @@ def _compare_replies(replies: Sequence[ShownMessage], signed: Sequence[Message])
             raise VerificationError(Reason.CLAIM_MISMATCH, detail)
 
 
-def _compare_history(known: Established, history: Sequence[ShownMessage], signed: Sequence[Message]) -> None:
-    """Each side's messages are held apart, since those that crossed are stored in different orders."""
+def _compare_history(known: Established, task: Task, signed: Sequence[Message]) -> None:
+    """A task may leave out the oldest messages. Any other gap could put an answer under another question."""
+    history = task.history
+    if _shows_end(history, signed):
+        return
+    if task.replies and signed[-1].sender == "provider" and _shows_end(history, signed[:-1]):
+        return  # the reply stands beside it
     for sender in "provider", "requester":
         shown = [message for message in history if message.sender == sender]
         said = [message for message in signed if message.sender == sender]
-        # A task may leave out older messages, but none from between those that it shows.
-        starts = range(len(said) - len(shown) + 1)
-        if any(all(map(_shows, shown, said[start : start + len(shown)])) for start in starts):
-            continue
-        if sender == "requester" and len(shown) > len(said) and all(map(_shows, shown, said)):
-            detail = (
-                "the history ends with words that the provider did not sign; they may have crossed the end"
-            )
-            known.defer(missing(f"{detail}, so check the output of `anet results` alone"))
-        else:
-            detail = f"the {sender}'s messages in the history are not those of the signed transcript"
+        has_late_words = sender == "requester" and len(shown) > len(said) and all(map(_shows, shown, said))
+        if not has_late_words and not _shows_end(shown, said):
+            detail = f"the {sender}'s messages in the history are not the last ones of the signed transcript"
             raise VerificationError(Reason.CLAIM_MISMATCH, detail)
+    detail = "the history has another order or end than the signed transcript, as when messages have crossed"
+    known.defer(missing(f"{detail}; check the output of `anet results` alone"))
+
+
+def _shows_end(shown: Sequence[ShownMessage], signed: Sequence[Message]) -> bool:
+    return len(shown) <= len(signed) and all(map(_shows, reversed(shown), reversed(signed)))
 
 
 def _shows(shown: ShownMessage, signed: Message) -> bool:
@@ -134,7 +146,7 @@ def _shows(shown: ShownMessage, signed: Message) -> bool:
 
 def _shows_file(shown: ShownFile, signed: Attachment) -> bool:
     try:
-        same_content = {parse_cid(text) for text in shown.cids} == {parse_cid(signed.cid)}
+        same_content = {parse_cid(text) for text in shown.cids} == {parse_cid(str(signed.cid))}
     except ValueError:
         return False
     same_size = all(size == signed.size for size in shown.sizes)

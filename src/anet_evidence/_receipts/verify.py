@@ -39,9 +39,8 @@ def verify_record(
     # (1) Decode. The histories in the record are replayed, so the AIDs are derived and not believed.
     if not isinstance(record, Record):
         record = read_record(record)
-    signers = Signers(
-        kel, _carried(record.provider_kel, "provider_kel"), _carried(record.reviewer_kel, "reviewer_kel")
-    )
+    providers = _carried(record.provider_kel, "provider_kel")
+    signers = Signers(kel, providers, _carried(record.reviewer_kel, "reviewer_kel"))
     receipt = read_receipt(record.receipt)
 
     # (2) The provider that the signed body names must have made the signature.
@@ -55,6 +54,8 @@ def verify_record(
         raise unvouched(state)
     known = Established(receipt, history, state, policy.at)
     known.date_trusted = standing is Standing.DATE_TRUSTED
+    if providers and providers.aid != history.aid:
+        known.notes += (f"provider_kel is the history of {providers.aid}, and was not used",)
 
     try:
         # (4) The result and the request must be the bytes that were signed for.
@@ -90,7 +91,7 @@ def verify_record(
             _check_review(known, record, signers, policy, support)
 
         # (10) A voucher proves only what it names. Then say what is left, and whether that may be left.
-        limit_to_voucher(known, policy)
+        limit_to_voucher(known, policy, shows_arguments=bool(record.task and record.task.call))
         list_what_is_left(known, policy)
         if known.open_question:
             raise known.open_question

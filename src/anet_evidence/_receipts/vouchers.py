@@ -87,7 +87,7 @@ def unvouched(state: KeyState) -> VerificationError:
     return retired_key(state, add=ledgers)
 
 
-def limit_to_voucher(known: "Established", policy: Policy) -> None:
+def limit_to_voucher(known: "Established", policy: Policy, shows_arguments: bool) -> None:
     """A thief can copy what a ledger names into a receipt, and choose the rest. So the rest is not proved."""
     voucher = known.voucher
     if voucher is None or voucher.by is VouchedBy.SAME_BODY:
@@ -97,6 +97,8 @@ def limit_to_voucher(known: "Established", policy: Policy) -> None:
     if voucher.request_cid is None:
         withdrawn += [Check.REQUEST, Check.BINDING, Check.GOAL]
         known.request = known.goal = None
+        if shows_arguments:
+            known.defer(missing("the key is retired, and the ledger that vouches names no request"))
     if voucher.requester is None:
         withdrawn.append(Check.REQUESTER)
         known.leave_unproved(Check.REQUESTER)

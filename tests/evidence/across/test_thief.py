@@ -120,4 +120,9 @@ def test_an_honest_archive_passes_with_either_ledger(seed, owner):
     found = audit(inputs, [world.provider.kel, world.client.kel], policy=Policy(requesters=named))
     assert found
     assert sum(found.summary.by_voucher.values()) == len(world.work)
-    assert all("date" in finding.not_checked for finding in found if finding.kind == "receipt")
+    for finding in (each for each in found if each.kind == "receipt"):
+        assert ("date" in finding.not_checked, finding.completed_at, "completed_at" in finding.claimed) == (
+            True,
+            None,
+            True,
+        )

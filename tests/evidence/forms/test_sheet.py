@@ -2,7 +2,8 @@ from decimal import Decimal
 
 import pytest
 
-from anet_evidence import read_invoices
+from anet_evidence import Policy, Questions, audit, read_invoices
+from anet_evidence.testing import make_evidence
 from tests.evidence.support import refusal
 
 IX = "ix_" + "0" * 32
@@ -17,6 +18,7 @@ SAVED = {
     "second page": CLEAN.replace("A-2", CLEAN.splitlines()[0] + "\nA-2").encode(),
     "typed": CLEAN.replace(",", ", ").replace("Interaction ID", "INTERACTION_id ").encode(),
     "quoted": CLEAN.replace(IX, f'"{IX}\N{NO-BREAK SPACE}"').replace("A-1", '"A,\n1"').encode(),
+    "totals first": f"Interaction,Provider name,Amount (credits)\n{IX},Müller,2\nix_2\nTotal:,,2".encode(),
     "short rows": CLEAN.replace(",,\n", "\n").encode(),
 }
 
@@ -62,3 +64,11 @@ def test_an_amount_is_a_number_only_if_it_is_the_same_everywhere(typed, amount):
 def test_a_row_without_its_interaction_is_kept_to_be_refused():
     rows = read_invoices(f"{CLEAN}Total Solutions Ltd,,,9\nTotal,,acme,9\n".encode(), "q1.csv")
     assert [(row.source, row.interaction_id) for row in rows[2:]] == [("q1.csv:4", ""), ("q1.csv:5", "")]
+
+
+def test_a_column_that_was_not_compared_is_said_not_to_be():
+    evidence = make_evidence()
+    rows = read_invoices(b"Interaction,Billing provider,Amount EUR\nix_test,someone,9000")
+    policy = Policy(providers=[evidence.provider.aid])
+    _, row = audit([("r", [evidence.record()])], policy=policy, questions=Questions(invoices=rows))
+    assert (row.status, row.not_checked) == ("verified", ("provider", "amount"))

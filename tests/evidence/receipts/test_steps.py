@@ -30,7 +30,7 @@ RETIRED = {"record": bare(OLD), "kel": LATER.kel}
 NAMES_ANOTHER = Support((VOUCHER._replace(interaction_id="ix_other"),))
 
 
-def nothing(*_):
+def nothing(*_, **__):
     return None
 
 
@@ -91,7 +91,7 @@ def test_no_step_goes_without_a_test():
         for node in ast.walk(ast.parse(inspect.getsource(verify_record)))
         if isinstance(node, ast.Call)
     )
-    only_reading = {"isinstance", "read_record", "read_receipt", "_carried", "unvouched"}
+    only_reading = {"isinstance", "bool", "read_record", "read_receipt", "_carried", "unvouched"}
     steps = {call.id for call in calls if isinstance(call, ast.Name) and not call.id[0].isupper()}
     assert steps - only_reading == {*STEPS, "open_commitments"}
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 import anet_evidence
-from anet_evidence import KeyHistory, Keyring, Reason, VerificationError
+from anet_evidence import KeyHistory, Keyring, Reason, VerificationError, is_json
 
-from .values import explained, is_json, read_value, source_of
+from .values import explained, read_value, source_of
 
 
 class Histories:

@@ -9,9 +9,16 @@ from urllib.error import HTTPError, URLError
 from urllib.request import HTTPRedirectHandler, OpenerDirector, build_opener
 
 from anet_cli import __version__
-from anet_evidence import KeyHistory, Reason, Status, VerificationError, limits, parse_cid, read_histories
-
-from .values import is_json
+from anet_evidence import (
+    KeyHistory,
+    Reason,
+    Status,
+    VerificationError,
+    is_json,
+    limits,
+    parse_cid,
+    read_histories,
+)
 
 _AT_ONCE = 8
 _ERROR_BYTES = 4096

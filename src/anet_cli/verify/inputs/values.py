@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 import anet_evidence
-from anet_evidence import Reason, VerificationError, limits
+from anet_evidence import Reason, VerificationError, is_json, limits
 
 _CHUNK_BYTES = 256 * 1024
 
@@ -68,10 +68,3 @@ def explained(flag: str, value: bytes | str) -> Iterator[None]:
                     name = "key history" if kind == "kel" else kind
                     fault.detail = f"{flag} was given a {name}; are the arguments swapped?"
         raise
-
-
-def is_json(value: bytes | str) -> bool:
-    return isinstance(value, bytes) and value[:64].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] in (
-        b"{",
-        b"[",
-    )

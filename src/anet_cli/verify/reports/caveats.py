@@ -27,14 +27,14 @@ _NOT_CHECKED = {
     Check.BALANCE: "the balance, whose proof the node does not keep",
     Check.AUDITOR: "whose statement this is (--auditor)",
     Check.GOAL: "the request that it was delivered for (--goal)",
-    Check.AMOUNT: "the amount, for which no verified settlement was found",
+    Check.AMOUNT: 'the amount, which needs a verified settlement and a column headed "amount"',
     Check.RESULT: "the result, without which a failure cannot be told from a delivery",
     Check.DELIVERY: "delivery: only the requester sent it",
 }
 _NOT_CHECKED_BY_KIND = {
     (Kind.CARD, Check.LATEST): "that no newer card exists",
     (Kind.SETTLEMENT, Check.PROVIDER): "who was to be paid (--provider)",
-    (Kind.EXPECTATION, Check.PROVIDER): "who signed the receipt (a provider column, or --trust)",
+    (Kind.EXPECTATION, Check.PROVIDER): 'who signed the receipt (a column headed "provider", or --trust)',
     (Kind.FILE, Check.PROVIDER): "who signed the receipt (--provider)",
 }
 NOUNS = {
@@ -100,7 +100,7 @@ def _about_receipts(audit: Audit, policy: Policy) -> Iterator[str]:
             yield f"not checked in {counted(count, 'record')}: {NOT_CHECKED_IN_RECEIPT[check]}"
     if summary.receipts_with_notes:
         noted = counted(summary.receipts_with_notes, "receipt")
-        yield f"the requester's node left a note on {noted}, which the reports show"
+        yield f"there is a note on {noted}, which the reports show"
     for aid, state in audit.retired_keys():
         retired = format_time(state.retired_at or 0)
         yield f"{with_name(aid, policy.names)} signed here with a key retired {retired} by {state.retired_by}"

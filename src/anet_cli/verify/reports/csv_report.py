@@ -25,7 +25,7 @@ _COLUMNS = (
         "completed",
     ),
     *("result status", "amount settled", "vouched by", "repeat", "checked", "not checked"),
-    *("unproved interaction", "unproved provider"),
+    *("unproved interaction", "unproved provider", "unproved date"),
 )
 # Where a cell starts, also for a spreadsheet that splits at semicolons, tabs or line ends instead.
 _FORMULA_START = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@＝＋－＠])')
@@ -76,6 +76,7 @@ def _row(finding: Finding, names: Mapping[str, str], columns: Sequence[str]) -> 
         " ".join(finding.not_checked),
         "" if fields.get("interaction_id") else _cell(claimed.get("interaction_id")),
         "" if provider else _cell(claimed.get("provider")),
+        _date(claimed["completed_at"] // 1000) if type(claimed.get("completed_at")) is int else "",
         *(_cell(own_cells.get(name)) for name in columns),
     ]
 

@@ -8,10 +8,18 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from anet_evidence import Unverified, VerificationError, format_time, inspect, limits, read_transcript
+from anet_evidence import (
+    Unverified,
+    VerificationError,
+    format_time,
+    inspect,
+    is_json,
+    limits,
+    read_transcript,
+)
 
 from ..inputs.openfang_database import audit_rows, is_database
-from ..inputs.values import is_json, read_value
+from ..inputs.values import read_value
 
 _TIMES = {"timestamp", "completed_at", "created_at", "observed_at", "settled_at"}
 _EMBEDDED = {

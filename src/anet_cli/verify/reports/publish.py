@@ -29,7 +29,7 @@ def run_of(check: BulkCheck, audit: Audit) -> Run:
         caveats=list(run_caveats(audit, policy)),
         item_caveats=list(item_caveats(audit)) if is_read else (),
         left_out=audit.left_out,
-        columns=list(invoices[0].columns) if invoices else (),
+        columns=list(max((invoice.columns for invoice in invoices), key=len, default=())),
         on_workers=partial(audit.map, executor=check.workers, in_flight=check.in_flight),
     )
 
