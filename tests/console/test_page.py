@@ -26,8 +26,8 @@ def press(page, target, key="Enter"):
 
 
 def test_a_person_goes_from_finding_an_agent_to_a_verified_receipt_by_keyboard(page, alice, bob, tmp_path):
-    answers = []
-    page.on("response", lambda response: answers.append(response))
+    finished = []  # a search that the page gives up has no body to read
+    page.on("requestfinished", lambda request: finished.append(request))
     open_console(page, alice)
     assert "secret" not in page.url
 
@@ -89,7 +89,8 @@ def test_a_person_goes_from_finding_an_agent_to_a_verified_receipt_by_keyboard(p
     assert "review" in json.loads(verdict.stdout)["items"][0]["checked"]
 
     token = alice.directory.token_file.read_bytes().strip()
-    assert not any(token in answer.body() for answer in answers if "attachment" not in answer.url)
+    bodies = [request.response().body() for request in list(finished) if "attachment" not in request.url]
+    assert bodies and not any(token in body for body in bodies)
     assert all(url.startswith(f"http://{alice.directory.listening()}/console") for url in page.requested)
     assert page.context.cookies() == []
     assert list((alice.directory.path / "console-uploads").iterdir()) == []
