@@ -1,7 +1,9 @@
 import json
+import re
 from base64 import b64encode
 
 import pytest
+from playwright.sync_api import expect
 
 from anet_evidence import Attachment, Message, cid
 from anet_evidence.signing import sign_head_attestation, sign_ledger_record, sign_notice, write_transcript
@@ -9,11 +11,12 @@ from anet_evidence.testing import NOW, flip_bit, make_evidence, make_identity, r
 from tests.browser import browser, page  # noqa: F401
 from tests.support import VECTORS, run
 
+from .quarter import DAY, OPTIONS, write_quarter
+
 MARKUP = """</script><img src=x onerror=alert(1)>"'&amp;]]><!-- table -->$style"""
 INVISIBLE = "\u202e\x1b[2J\x00\x7f\x9b\ufffe"
 SPELLED_OUT = r"\u202e\x1b[2J\x00\x7f\x9b\ufffe"
 HOSTILE = MARKUP + INVISIBLE
-DAY = 86_400_000
 
 
 def write_records(path, records):
@@ -75,3 +78,52 @@ def reports(mixed, tmp_path_factory):
     assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
     (out / "report.json").write_text(done.stdout)
     return out
+
+
+@pytest.fixture(scope="session")
+def quarter(tmp_path_factory):
+    """The folder of `write_quarter`, with its report.html and report.json."""
+    folder = write_quarter(tmp_path_factory.mktemp("quarter"))
+    done = run("anet-verify", "evidence", *OPTIONS, "--json", "--html", "report.html", cwd=folder)
+    assert done.returncode == 1, done.stderr
+    (folder / "report.json").write_text(done.stdout)
+    return folder
+
+
+@pytest.fixture
+def report(page, quarter):  # noqa: F811
+    """The quarter's report, opened from the disk."""
+    return opened(page, quarter / "report.html")
+
+
+def opened(tab, path):
+    tab.goto(path.as_uri())
+    settled(tab)
+    return tab
+
+
+def settled(tab):
+    expect(tab.locator("#list")).to_have_attribute("aria-busy", "false")
+
+
+def items(tab):
+    return tab.locator("#list tbody")
+
+
+def matches(tab):
+    """How many items the list says that it has, on all of its pages."""
+    settled(tab)
+    total = re.search(r"of ([\d,]+)", tab.locator("#list [role=status]").inner_text())
+    return int(total[1].replace(",", "")) if total else 0
+
+
+def search(tab, text):
+    tab.get_by_label("Search").fill(text)
+    return matches(tab)
+
+
+def report_on(folder, records, *options):
+    inputs = write_records(folder / "in.jsonl", records).name
+    done = run("anet-verify", inputs, "--html", "out.html", *options, cwd=folder)
+    assert (folder / "out.html").stat().st_size, done.stderr
+    return folder / "out.html"

@@ -1,9 +1,10 @@
 from collections import Counter
+from urllib.parse import parse_qs
 from xml.etree import ElementTree
 
 import pytest
 
-from anet_cli.verify.reports.chart import chart
+from anet_cli.verify.reports.html.chart import chart
 from anet_evidence import Status
 from anet_evidence.testing import NOW
 
@@ -24,13 +25,13 @@ CASES = {
 
 
 def bars(receipts, whole_days=False):
-    return ElementTree.fromstring(chart(receipts, whole_days=whole_days)).findall("svg/g")
+    return ElementTree.fromstring(chart(receipts, whole_days=whole_days).figure).findall("svg/a")
 
 
 @pytest.mark.parametrize(("minutes", "whole_days", "labels"), CASES.values(), ids=CASES)
 def test_the_bars_suit_the_dates(minutes, whole_days, labels):
     drawn = bars(Counter((minute, Status.VERIFIED) for minute in minutes), whole_days)
-    assert [bar.get("data-find") for bar in drawn] == labels
+    assert [parse_qs(bar.get("href").partition("?")[2])["period"][0] for bar in drawn] == labels
 
 
 def test_one_refusal_among_a_million_is_visible():

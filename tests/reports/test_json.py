@@ -4,7 +4,7 @@ from importlib.resources import files
 import pytest
 from jsonschema import Draft202012Validator
 
-from anet_cli.verify.reports import wording
+from anet_cli.verify.reports.html import wording
 from anet_evidence import Kind, Reason, Status
 from anet_evidence.testing import make_evidence
 from tests.support import run

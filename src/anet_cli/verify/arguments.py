@@ -79,6 +79,7 @@ class Arguments(argparse.Namespace):
     junit: str | None
     csv: str | None
     html: str | None
+    transcripts: bool
     on_summary: Callable[[Any], None] | None = None  # for a caller in this process
 
     @property
@@ -238,6 +239,7 @@ def _parser() -> Parser:
     option("--junit", "FILE", "write a JUnit report, for CI", _report)
     option("--csv", "FILE", "write a report for a spreadsheet", _report)
     option("--html", "FILE", "write a self-contained report, for people", _report)
+    flag("--transcripts", "keep every transcript in that report, even past 10,000 items")
     flag("--quiet", "print no verdicts; the exit status says it")
     option("--jobs", "N", "worker processes (default: the usable cores)", _jobs)
     return parser
@@ -282,6 +284,8 @@ def _problem(given: Arguments, stored: bool) -> str | None:
         return _refuse(["receipt" if given.receipt else "inspect"], "cannot go with an interaction id")
     if given.inspect:
         return _refuse([name for name in used if name not in ("inspect", "json")], "cannot go with --inspect")
+    if given.transcripts and not given.html:
+        return "--transcripts needs --html"
     if given.goal and not given.artifact:
         return "--goal needs --artifact"
     if not (given.receipt or stored):

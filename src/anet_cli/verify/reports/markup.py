@@ -8,8 +8,3 @@ from anet_cli.common.terminal import printable
 def text(value: object) -> str:
     """One line, fit for an element or a quoted attribute. What could hide or reorder is spelled out."""
     return escape(printable(str(value)))
-
-
-def paragraphs(value: str) -> str:
-    # Line by line, because `printable` is quick on text in which it has nothing to keep or escape.
-    return escape("\n".join(printable(line, keep_newlines=True) for line in value.split("\n")), quote=False)

@@ -31,6 +31,7 @@ def run_of(check: BulkCheck, audit: Audit) -> Run:
         left_out=audit.left_out,
         columns=list(max((invoice.columns for invoice in invoices), key=len, default=())),
         on_workers=partial(audit.map, executor=check.workers, in_flight=check.in_flight),
+        all_transcripts=given.transcripts,
     )
 
 
@@ -60,7 +61,7 @@ def publish(given: Arguments, run: Run) -> None:
 
         write_report(given.csv, partial(write_csv, run))
     if given.html:
-        from .html_report import write_html
+        from .html.page import write_html
 
         write_report(given.html, partial(write_html, run))
     if given.json:

@@ -1,11 +1,12 @@
 """All that a report is written from."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from anet_evidence import Finding, Keyring, LeftOut, Policy, Summary
 
-Render = Callable[[list[Finding]], str]
+T = TypeVar("T")
+Render = Callable[[list[Finding]], T]
 
 
 class InputDigest(NamedTuple):
@@ -27,9 +28,10 @@ class Run(NamedTuple):
     item_caveats: Sequence[str] = ()  # likewise, of the items that the terminal shows one by one
     left_out: Sequence[LeftOut] = ()
     columns: Sequence[str] = ()  # of the user's sheet
-    on_workers: Callable[[Render], Iterator[str]] | None = None
+    on_workers: Callable[[Render[Any]], Iterator[Any]] | None = None
+    all_transcripts: bool = False  # even in a large HTML report
 
-    def rendered(self, render: Render) -> Iterator[str]:
+    def rendered(self, render: Render[T]) -> Iterator[T]:
         """Some hundreds of findings at a time, in order. `render` may be sent to another process."""
         return self.on_workers(render) if self.on_workers else iter([render(list(self.findings))])
 

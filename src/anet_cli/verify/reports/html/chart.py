@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from itertools import count, pairwise
 from typing import NamedTuple
 
-from anet_evidence import Status, format_time
+from anet_evidence import Kind, Status, format_time
 
-MINUTE = 60_000
+from .items import MINUTE
+from .tables import address
+
 _MOST_BARS = 130
 _LONGEST_GAP = 40  # periods; a longer one is cut out, so that one absurd date cannot flatten the rest
 _BREAK = 3  # the bars that such a cut takes up
@@ -41,7 +43,12 @@ class _Bar(NamedTuple):
     counts: Counter[Status]
 
 
-def chart(receipts: Counter[tuple[int, Status]], *, whole_days: bool) -> str:
+class Chart(NamedTuple):
+    figure: str
+    periods: list[str]  # one for each bar, as the start of an RFC 3339 time
+
+
+def chart(receipts: Counter[tuple[int, Status]], *, whole_days: bool) -> Chart:
     """`receipts` counts by Unix minute and status. `whole_days` says that some dates have no time of day."""
     for unit in _UNITS[2 * whole_days :]:
         bars, cuts = _lay_out(receipts, unit)
@@ -60,12 +67,14 @@ def chart(receipts: Counter[tuple[int, Status]], *, whole_days: bool) -> str:
             yield f'<path d="M{_LEFT} {y:.1f}h{_WIDTH}"/>'
             yield f'<text class="level" x="{_LEFT - 8}" y="{y + 4:.1f}">{level:,}</text>'
         for slot in cuts:
-            yield f'<text x="{left + (slot + 0.5) * width:.1f}" y="{floor - 4}">⫽</text>'
+            yield f'<text x="{left + (slot + 0.5) * width:.1f}" y="{floor - 4}">//</text>'
         labelled = -_WIDTH * 1.0
         for bar in bars:
-            x, y, label = left + bar.slot * width, float(floor), _readable(bar.label)
+            x, y, label = left + bar.slot * width, float(floor), readable(bar.label)
             told = ", ".join(f"{bar.counts[status]:,} {status}" for status in Status if bar.counts[status])
-            yield f'<g data-find="{bar.label}"><title>{label}: {told}</title>'
+            # The keyboard has the list of periods, and need not pass through every bar.
+            yield f'<a href="{address(period=bar.label, kind=Kind.RECEIPT)}" tabindex="-1">'
+            yield f"<title>{label}: {told}</title>"
             for status in filter(bar.counts.get, Status):
                 # One refusal among thousands must still be seen.
                 height = max(_HEIGHT * bar.counts[status] / top, 3)
@@ -74,18 +83,19 @@ def chart(receipts: Counter[tuple[int, Status]], *, whole_days: bool) -> str:
                     f'<rect class="{status}" x="{x + width * 0.12:.1f}" y="{y:.1f}"'
                     f' width="{max(width * 0.76, 1):.1f}" height="{height:.1f}"/>'
                 )
-            yield "</g>"
+            yield "</a>"
             if x - labelled >= len(label) * 7 + 28:
                 labelled = x
                 yield f'<text x="{x + width / 2:.1f}" y="{floor + 20}">{label}</text>'
 
     legend = "".join(f'<span class="key {status}">{status.capitalize()}</span>' for status in Status)
-    return (
+    figure = (
         f'<figure><svg viewBox="0 0 {_WIDTH + 2 * _LEFT} {floor + 28}" role="img"'
         f' aria-label="Receipts by {unit.name}, from {bars[0].label} to {bars[-1].label}">'
         f"{''.join(shapes())}</svg><figcaption>{legend}<span>One bar for each {unit.name}, in UTC."
-        f"{' ⫽ marks a long gap.' * bool(cuts)}</span></figcaption></figure>"
+        f"{' // marks a long gap.' * bool(cuts)}</span></figcaption></figure>"
     )
+    return Chart(figure, [bar.label for bar in bars])
 
 
 def _lay_out(receipts: Counter[tuple[int, Status]], unit: _Unit) -> tuple[list[_Bar], list[int]]:
@@ -106,5 +116,5 @@ def _lay_out(receipts: Counter[tuple[int, Status]], unit: _Unit) -> tuple[list[_
     return list(map(_Bar, slots, labels, map(counts.__getitem__, periods))), cuts
 
 
-def _readable(label: str) -> str:
+def readable(label: str) -> str:
     return label.replace("T", " ") + ":00" * (len(label) == 13)
