@@ -109,6 +109,8 @@ def describe(finding: Finding, context: Context) -> tuple[Key, Line]:
 def _where(finding: Finding, subject: str, context: Context) -> str:
     if finding.reason is Reason.MISSING_FILE:  # it is nowhere, and the link to its receipt says the rest
         return "not among the files"
+    if finding.source == "(run)":
+        return "the audit as a whole"
     return _place(finding.source, subject, context)
 
 
