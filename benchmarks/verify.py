@@ -1,6 +1,6 @@
 """anet-verify as a whole process, against floors measured in the same run.
 
-Usage: python benchmarks/verify.py [one] [bulk] [ceiling] [shapes] [million] [limits]
+Usage: python benchmarks/verify.py [one] [bulk] [reports] [invoices] [shapes] [questions] [million] [limits]
 The default is all but million.
 Workloads are cached in the temporary folder, under anet-evidence-benchmarks.
 """
@@ -15,25 +15,21 @@ import sysconfig
 import tempfile
 import threading
 import time
-from binascii import a2b_base64
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
 from pathlib import Path
 
-import cbor2
 import psutil
-from anet_evidence._cid import is_cid_of
-from anet_evidence._request import plain_request
 from nacl.bindings import crypto_sign, crypto_sign_keypair, crypto_sign_open
-from workload import write_lines
+from workload import write_deliveries, write_lines, write_quarter, write_tasks
 
 import anet_cli
 import anet_evidence
-from anet_evidence import cid, verify_kel
-from anet_evidence.signing import sign_ledger_record, sign_receipt
+from anet_evidence import cid
+from anet_evidence.signing import sign_receipt
 from anet_evidence.testing import NOW, make_identity
 
 VERIFY = str(Path(sysconfig.get_path("scripts")) / "anet-verify")
+AUDIT = str(Path(VERIFY).with_name("anet-audit"))
 TUTORIAL = Path(__file__).parents[1] / "vectors" / "tutorial"
 CACHE = Path(tempfile.gettempdir()) / "anet-evidence-benchmarks"
 CORES = len(os.sched_getaffinity(0))
@@ -112,82 +108,114 @@ def one():
 
 def bulk():
     lines = write_lines(CACHE / "100000.jsonl", 100_000)
-    against_floor("100,000 records, --quiet", 100_000, "--quiet", lines, target="(target 65%)")
+    against_floor("100,000 records, --quiet", 100_000, "--quiet", lines, target="(target 48%)")
 
 
-def _bare_calls(path, share):
-    """One core's share of the records, through only the calls that no verifier of them can avoid."""
-    key_of = cache(lambda kel: verify_kel(kel).tip.key)
-    with path.open("rb") as file:
-        lines = file.readlines()[share::CORES]
-    start = time.perf_counter()
-    for first in range(0, len(lines), 128):
-        records = [json.loads(line) for line in lines[first : first + 128]]
-        receipts = [cbor2.loads(a2b_base64(record["receipt"])) for record in records]
-        encoded = [(cbor2.dumps(receipt[1]), cbor2.dumps(receipt[2])) for receipt in receipts]
-        keys = [key_of(record["provider_kel"]) for record in records]
-        for record, receipt, (body, _) in zip(records, receipts, encoded, strict=True):
-            assert is_cid_of(receipt[1][4], plain_request(record["goal"]))
-            assert is_cid_of(receipt[1][5], record["result"].encode())
-            assert is_cid_of(record["receipt_cid"], body)
-        for receipt, (body, _), key in zip(receipts, encoded, keys, strict=True):
-            crypto_sign_open(receipt[2][4] + body, key)
-    return len(lines) / (time.perf_counter() - start)
+def reports():
+    lines = write_lines(CACHE / "100000.jsonl", 100_000)
+    variants = {
+        "--quiet": ["--quiet"],
+        "text": [],
+        "--json (target 1.2x)": ["--json"],
+        "--junit (target 1.2x)": ["--quiet", "--junit", CACHE / "junit.xml"],
+        "--csv (target 1.2x)": ["--quiet", "--csv", CACHE / "report.csv"],
+        "--html (target 1.8x)": ["--quiet", "--html", CACHE / "report.html"],
+    }
+    rounds = [[seconds(VERIFY, lines, *options) for options in variants.values()] for _ in range(3)]
+    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
+    for label, median in zip(variants, medians, strict=True):
+        print(f"{label:<34} {median:7.2f} s  {median / medians[0]:.2f}x")
+    print(f"the page has {(CACHE / 'report.html').stat().st_size / 1e6:.1f} MB (target 25)")
 
 
-def ceiling():
-    """No rules, no reading, no hand-over between processes, no totals and no start-up."""
-    calls = partial(_bare_calls, write_lines(CACHE / "100000.jsonl", 100_000))
-    with ProcessPoolExecutor(CORES) as pool:
-        report("only the bare library calls", 100_000, lambda: sum(pool.map(calls, range(CORES))))
+def invoices():
+    for generation, count in (1, 10_000), (1, 100_000), (2, 100_000):
+        folder = write_quarter(CACHE / f"quarter-{generation}-{count}", count, generation)
+        options = "--trust", folder / "trust", "--expect", folder / "invoices.csv", "--complete", "--quiet"
+        signatures = 3 * count  # each receipt, and the two ledger records about it
+        label = f"{count:,} rows, generation {generation}"
+        against_floor(label, signatures, folder / "evidence", *options, target="(target 40%, all signatures)")
+
+
+def _without_histories(lines):
+    bare, elsewhere = lines.with_suffix(".bare"), lines.with_suffix(".histories")
+    if not elsewhere.exists():
+        histories = {}
+        with lines.open("rb") as source, bare.open("w", encoding="utf-8") as out:
+            for record in map(json.loads, source):
+                histories[record["provider"]] = json.dumps({"kel": record.pop("provider_kel")})
+                print(json.dumps(record, ensure_ascii=False), file=out)
+        elsewhere.write_text("\n".join(histories.values()))
+    return bare, elsewhere
 
 
 def shapes():
     lines, document = write_lines(CACHE / "100000.jsonl", 100_000), CACHE / "100000.json"
     document.write_bytes(b'{"results": [\n' + lines.read_bytes().rstrip().replace(b"\n", b",\n") + b"\n]}")
-    against_floor("as text", 100_000, lines)
-    against_floor("--json", 100_000, "--json", lines)
-    against_floor("--junit", 100_000, "--quiet", "--junit", CACHE / "junit.xml", lines)
-    against_floor("--html", 100_000, "--quiet", "--html", CACHE / "report.html", lines)
     against_floor("one JSON document", 100_000, "--quiet", document)
     against_floor("generation 2", 100_000, "--quiet", write_lines(CACHE / "2.jsonl", 100_000, generation=2))
-    distinct = write_lines(CACHE / "distinct.jsonl", 100_000, providers=0)
-    against_floor("every provider distinct", 100_000, "--quiet", distinct)
+    against_floor("key histories in another file", 100_000, "--quiet", *_without_histories(lines))
+    distinct = write_lines(CACHE / "distinct.jsonl", 20_000, providers=0)
+    against_floor("20,000, every provider distinct", 20_000, "--quiet", distinct)
+    some = write_lines(CACHE / "20000.jsonl", 20_000)
+    against_floor("20,000, each given twice", 40_000, "--quiet", some, some)
+    tasks, hub = write_tasks(CACHE / "tasks.jsonl", 20_000), CACHE / "hub.kel"
+    hub.write_bytes(make_identity("hub", generation=2, hub=True).kel)
+    against_floor("20,000 paid tasks (2 signatures)", 40_000, "--quiet", tasks, "--kel", hub)
+    client = write_quarter(CACHE / "quarter-1-100000", 100_000, 1)
+    ledger = client / "evidence/client.ael.jsonl", "--kel", client / "trust/requesters"
+    against_floor("a ledger of 200,000", 200_000, "--quiet", *ledger)
 
-    bare, histories = CACHE / "bare.jsonl", {}
-    with bare.open("w", encoding="utf-8") as out:
-        for record in map(json.loads, lines.read_bytes().splitlines()):
-            histories[record["provider"]] = json.dumps({"kel": record.pop("provider_kel")})
-            print(json.dumps(record, ensure_ascii=False), file=out)
-    (CACHE / "histories.jsonl").write_text("\n".join(histories.values()))
-    against_floor("key histories in another file", 100_000, "--quiet", bare, CACHE / "histories.jsonl")
 
-    owner, after = make_identity(), None
-    (CACHE / "owner.kel").write_bytes(owner.kel)
-    with (CACHE / "evidence.ael.jsonl").open("wb") as out:
-        for number in range(200_000):
-            payload = {
-                "interaction_id": f"ix_{number:032x}",
-                "requester_aid": owner.aid,
-                "result_cid": owner.aid,
-            }
-            record = sign_ledger_record(
-                owner, "anet.interaction.receipt", payload, at=NOW + number, after=after
-            )
-            after = record.seq, record.id
-            out.write(record.line)
-    ledger = CACHE / "evidence.ael.jsonl", "--kel", CACHE / "owner.kel"
-    against_floor("ledger of 200,000, one core", 200_000, *ledger, cores=1, target="(target 65%)")
+def questions():
+    """Each option on a small and on a ten times larger input; a ratio above 10 is too much growth."""
+    times = {}
+    for count in 1000, 10_000:
+        folder = write_quarter(CACHE / f"quarter-1-{count}", count, 1)
+        files = write_deliveries(CACHE / f"deliveries-{count}", count)
+        delivered = files / "records.jsonl", "--quiet", "--provider", make_identity().aid
+        key, statement = CACHE / "auditor.key", CACHE / "statement.json"
+        for old in key, key.with_suffix(".key.kel"), statement:
+            old.unlink(missing_ok=True)
+        auditor = subprocess.run([AUDIT, "keygen", key], capture_output=True, text=True).stdout.strip()
+        named = "--auditor", auditor, "--kel", f"{key}.kel"
+        commands = {
+            "--trust": (VERIFY, folder / "evidence", "--quiet", "--trust", folder / "trust"),
+            "--artifact --goal": (
+                VERIFY,
+                *delivered,
+                "--artifact",
+                files / "files/0",
+                "--goal",
+                "Add 2 and 3.",
+            ),
+            "--files": (VERIFY, *delivered, "--files", files / "files"),
+            "--attachments": (VERIFY, *delivered, "--attachments", files / "files"),
+            "anet-audit trust update": (AUDIT, "trust", "update", folder / "trust", folder / "evidence"),
+            "anet-audit sign": (AUDIT, "sign", "--key", key, "--out", statement, files),
+            "anet-audit check": (AUDIT, "check", statement, *named, files),
+            "--statement": (VERIFY, *delivered, "--statement", statement, *named),
+        }
+        for label, command in commands.items():
+            times.setdefault(label, []).append(seconds(*command))
+    for label, (small, large) in times.items():
+        print(f"{label:<34} {small:7.2f} s {large:7.2f} s  {large / small:.1f}x")
 
 
 def million():
-    small, _ = seconds_and_memory(VERIFY, "--quiet", write_lines(CACHE / "100000.jsonl", 100_000))
-    lines = write_lines(CACHE / "1000000.jsonl", 1_000_000)
-    large, memory = seconds_and_memory(VERIFY, "--quiet", lines)
-    print(f"1,000,000 records: {large:.1f} s, {large / small:.1f}x of 100,000 (target 10x)")
-    print(f"1,000,000 records: {memory:.0f} MiB (target 400)")
-    large, memory = seconds_and_memory(VERIFY, "--json", lines)
-    print(f"1,000,000 records, --json: {large:.1f} s, {memory:.0f} MiB")
+    small, lines = (
+        write_lines(CACHE / "100000.jsonl", 100_000),
+        write_lines(CACHE / "1000000.jsonl", 1_000_000),
+    )
+    for label, inputs in (
+        ("their own histories", lambda path: [path]),
+        ("histories elsewhere", _without_histories),
+    ):
+        tenth, _ = seconds_and_memory(VERIFY, "--quiet", *inputs(small))
+        whole, memory = seconds_and_memory(VERIFY, "--quiet", *inputs(lines))
+        print(
+            f"a million, {label}: {whole:.1f} s, {whole / tenth:.1f}x, {memory:.0f} MiB (targets 10.5x, 400)"
+        )
 
 
 def limits():
@@ -224,6 +252,9 @@ if __name__ == "__main__":
     CACHE.mkdir(exist_ok=True)
     for package in anet_evidence, anet_cli:  # as an installer would have
         compileall.compile_dir(Path(package.__file__).parent, quiet=1)
-    sections = {section.__name__: section for section in (one, bulk, ceiling, shapes, million, limits)}
-    for name in sys.argv[1:] or ["one", "bulk", "ceiling", "shapes", "limits"]:
+    sections = {
+        section.__name__: section
+        for section in (one, bulk, reports, invoices, shapes, questions, limits, million)
+    }
+    for name in sys.argv[1:] or list(sections)[:-1]:
         sections[name]()
