@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.model_server import ModelServer
-from tests.network import Network
+from tests.support.model_server import ModelServer
+from tests.support.network import Network
 
 ROUND_TARGET_MS = 50
 SLOW_CALL_MS, SLOW_CALLS, SLOW_TARGET_MS = 500, 10, 1500

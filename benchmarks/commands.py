@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.network import Network
 from tests.support import program
+from tests.support.network import Network
 
 STATUS_TARGET = 2
 RUNS = 5

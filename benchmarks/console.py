@@ -19,9 +19,9 @@ from anet_cli.node.model import Interaction
 from anet_cli.node.state.machine import End, Heard, Say
 from anet_evidence import cid
 from anet_evidence.signing import write_request
-from benchmarks.hub import BOB, hub, populate
-from tests.network import Network
-from tests.node.offline import open_state
+from tests.support.filled_hub import BOB, hub, populate
+from tests.support.network import Network
+from tests.support.offline import open_state
 
 SMALL = 1_000
 TARGET_MS = 200

@@ -16,9 +16,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from anet_cli.backends.model.client import ModelClient
 from anet_cli.hands.extension import HandsExtension
-from tests.hands.helpers import llm_config, tools, write_hand
-from tests.model_server import ModelServer, call
-from tests.network import Network
+from tests.support.hands import llm_config, tools, write_hand
+from tests.support.model_server import ModelServer, call
+from tests.support.network import Network
 
 
 async def main(folder, model, rounds):

@@ -22,9 +22,9 @@ from mcp.client.streamable_http import streamable_http_client
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.model_server import ModelServer
-from tests.network import Network
 from tests.support import program
+from tests.support.model_server import ModelServer
+from tests.support.network import Network
 
 RUNS = 9
 # Checking an export is the only work that has to grow with the node.

@@ -20,9 +20,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from anet_cli.node.model import Interaction
 from anet_cli.node.state.machine import Deliver, Heard, Say
 from anet_evidence import cid
-from tests.network import Network
-from tests.node.offline import open_state
-from tests.node.proxy import proxied
+from tests.support.network import Network
+from tests.support.offline import open_state
+from tests.support.proxy import proxied
 
 
 def report(work, figure, unit, *, at_most=None, at_least=None, floor=None):

@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from anet_cli.node.errors import NodeError, Refused
 from anet_evidence import read_transcript, verify_ledger, verify_review
 from anet_evidence.signing import Identity
-from tests.network import PATIENCE, Network, eventually
+from tests.support.network import PATIENCE, Network, eventually
 
 
 class Soak:

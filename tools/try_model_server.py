@@ -17,8 +17,8 @@ from pathlib import Path
 import openai
 
 from anet_cli.backends.settings import Settings
-from tests.network import Network
 from tests.support import ROOT, run
+from tests.support.network import Network
 
 PATIENCE = 600  # seconds; a model on one core is slow
 GATEWAY_KEY = "a-key-for-this-trial"

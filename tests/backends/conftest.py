@@ -7,30 +7,9 @@ from anet_cli.backends.capabilities import Capabilities
 from anet_cli.backends.exec import ExecBackend
 from anet_cli.backends.settings import Settings
 from anet_cli.node.home import DataDir
-from tests.model_server import model  # noqa: F401
-from tests.network import Network
-
-
-class Pair:
-    """Alice delegates to Bob. Both are real nodes in the test's event loop."""
-
-    def __init__(self, alice, bob):
-        self.alice, self.bob = alice, bob
-
-    async def delegate(self, goal="hello", **options):
-        return (await self.alice.delegate(self.bob.aid, goal, **options))["interaction_id"]
-
-    async def wait(self, ix, until="turn"):
-        answer = await self.alice.wait(ix, until, timeout=60)
-        assert answer["event"] != "timeout"
-        return answer
-
-    async def answer(self, ix):
-        await self.wait(ix)
-        return self.said(ix)[-1]
-
-    def said(self, ix):
-        return [m.body for m in self.alice.store.messages(ix) if (m.sender, m.kind) == ("them", "text")]
+from tests.support.embedded import Pair
+from tests.support.model_server import model  # noqa: F401
+from tests.support.network import Network
 
 
 @pytest.fixture

@@ -12,11 +12,11 @@ from anet_cli.backends.responder import OVER_QUOTA
 from anet_cli.hands.extension import HandsExtension
 from anet_cli.hub.client import HubClient, Outgoing
 from anet_cli.hub.wire import payloads
-from tests.backends.agent import Agent
-from tests.backends.conftest import Pair
-from tests.hands.helpers import llm_config, write_hand
-from tests.network import until
-from tests.node.offline import GoPeer
+from tests.support.agent import Agent
+from tests.support.embedded import Pair
+from tests.support.hands import llm_config, write_hand
+from tests.support.network import until
+from tests.support.offline import GoPeer
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from anet_cli.backends.base import DONE_MARKER, BackendError
-from tests.backends.agent import Agent, chat
-from tests.network import until
+from tests.support.agent import Agent, chat
+from tests.support.network import until
 
 KEY = "sk-very-secret-key"
 RESULT = {"type": "result", "subtype": "success", "is_error": False, "result": "done"}

@@ -12,7 +12,7 @@ import pytest
 from anet_cli.backends.base import BackendError
 from anet_cli.backends.model.client import ModelClient
 from anet_cli.backends.model.errors import ModelError
-from tests.model_server import ERROR_TEXT, Failure, Gate, call, embedding
+from tests.support.model_server import ERROR_TEXT, Failure, Gate, call, embedding
 
 KEY = "sk-very-secret"
 HELLO = [{"role": "user", "content": "héllo"}]

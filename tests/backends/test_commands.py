@@ -7,9 +7,9 @@ import psutil
 
 from anet_cli.backends.base import DONE_MARKER
 from anet_cli.backends.settings import Settings
-from tests.backends.agent import Agent
-from tests.model_server import ERROR_TEXT, Choice, Failure, Gate
-from tests.network import eventually
+from tests.support.agent import Agent
+from tests.support.model_server import ERROR_TEXT, Choice, Failure, Gate
+from tests.support.network import eventually
 
 KEY = "sk-very-secret-key"
 

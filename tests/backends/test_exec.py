@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from anet_cli.backends.base import BackendError, File
-from tests.backends.agent import Agent, chat
-from tests.network import until
+from tests.support.agent import Agent, chat
+from tests.support.network import until
 
 KEY = "sk-very-secret-key"
 

@@ -8,10 +8,10 @@ from anet_cli.backends.autoreply import AutoReply
 from anet_cli.backends.base import DONE_MARKER, Reply
 from anet_cli.backends.settings import Settings
 from anet_cli.node.errors import NodeError
-from tests.backends.agent import Agent
-from tests.backends.conftest import Pair
-from tests.model_server import ERROR_TEXT, Choice, Failure, Gate
-from tests.network import until
+from tests.support.agent import Agent
+from tests.support.embedded import Pair
+from tests.support.model_server import ERROR_TEXT, Choice, Failure, Gate
+from tests.support.network import until
 
 KEY = "sk-very-secret-key"
 SORRY = Settings().error_reply

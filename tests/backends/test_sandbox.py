@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from anet_cli.backends.base import BackendError
-from tests.backends.agent import Agent, chat
-from tests.network import until
+from tests.support.agent import Agent, chat
+from tests.support.network import until
 
 # Reads, then tries to change, each file that the peer's message names.
 PROBE = """

@@ -7,7 +7,7 @@ import pytest
 from anet_cli.backends.model.client import ModelClient
 from anet_cli.backends.model.errors import ModelError
 from anet_cli.backends.model.prompt import NO_IMAGE, text_part, tool_declaration
-from tests.model_server import Choice, Failure, call, refusal
+from tests.support.model_server import Choice, Failure, call, refusal
 
 KEY = "a-very-secret-key"
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}

@@ -8,8 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.support import run
-
-from .conftest import Pair, answer
+from tests.support.commands import Pair, answer
 
 COVERED = "✓ and it covers exactly the result bytes checked.\n"
 

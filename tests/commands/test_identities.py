@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from .conftest import answer
+from tests.support.commands import answer
 
 
 def test_the_life_of_the_default_identity(anet, network):

@@ -10,10 +10,9 @@ import pytest
 
 from anet_cli import __version__
 from anet_cli.commands.app import SECTIONS, root_context
-from tests.network import eventually
 from tests.support import ROOT, program, run
-
-from .conftest import answer, seen
+from tests.support.commands import answer, seen
+from tests.support.network import eventually
 
 # As the installed script, in a Python where the packages in argv[1] are missing.
 WITHOUT = """

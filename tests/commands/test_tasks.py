@@ -7,8 +7,7 @@ import subprocess
 import pytest
 
 from tests.support import program
-
-from .conftest import answer
+from tests.support.commands import answer
 
 UNKNOWN = "ix_" + "0" * 32
 

@@ -4,7 +4,7 @@ import json
 
 from rich.cells import cell_len
 
-from .conftest import Pair, answer, seen
+from tests.support.commands import Pair, answer, seen
 
 HOSTILE = "clear\x1b[2J bell\x07 flip\u202e csi\x9b [bold]x[/bold]"
 ESCAPED = r"clear\x1b[2J bell\x07 flip\u202e csi\x9b [bold]x[/bold]"

@@ -4,8 +4,7 @@ import os
 import re
 
 from tests.support import ROOT, program
-
-from .conftest import STYLE, on_terminal
+from tests.support.commands import STYLE, on_terminal
 
 ID = r"ix_[0-9a-f]{32}|bafy[a-z2-7]{55}"
 PAGE_HUB = "http://127.0.0.1:8088"

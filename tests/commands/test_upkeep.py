@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from tests.commands.conftest import Pair, answer, seen
-from tests.network import eventually
 from tests.support import run
+from tests.support.commands import Pair, answer, seen
+from tests.support.network import eventually
 
 
 @pytest.fixture

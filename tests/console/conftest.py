@@ -1,7 +1,10 @@
 import pytest
 
-from tests.browser import browser, page  # noqa: F401
-from tests.network import Network
+from tests.support.browser import (
+    browser,  # noqa: F401
+    page,  # noqa: F401
+)
+from tests.support.network import Network
 
 
 @pytest.fixture(scope="module")

@@ -2,9 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.network import eventually
-
-from .steps import button, confirm, finished_task, open_console, thread
+from tests.support.console import button, confirm, finished_task, open_console, thread
+from tests.support.network import eventually
 
 
 def test_search_takes_prefixes_several_words_and_any_case(page, town, alice, bob):

@@ -3,9 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
-from tests.model_server import ModelServer, call
-
-from .steps import open_console
+from tests.support.console import open_console
+from tests.support.model_server import ModelServer, call
 
 pytest.importorskip("anet_cli.hands")
 

@@ -5,10 +5,19 @@ import pytest
 from playwright.sync_api import expect
 
 from anet_cli.node.home import DataDir
-from tests.network import Daemon
 from tests.support import program
-
-from .steps import button, confirm, finished_task, go, hanging, message_box, open_console, said, started_task
+from tests.support.console import (
+    button,
+    confirm,
+    finished_task,
+    go,
+    hanging,
+    message_box,
+    open_console,
+    said,
+    started_task,
+)
+from tests.support.network import Daemon
 
 
 def test_the_page_opens_only_with_an_unused_link(page, town):

@@ -2,9 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.network import eventually
-
-from .steps import (
+from tests.support.console import (
     button,
     confirm,
     finished_task,
@@ -17,6 +15,7 @@ from .steps import (
     thread,
     upload,
 )
+from tests.support.network import eventually
 
 
 def test_a_slow_delegation_leaves_the_user_typing_in_another_task(page, alice, bob):

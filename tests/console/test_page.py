@@ -2,11 +2,10 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.browser import fits_its_window
-from tests.network import eventually
 from tests.support import run
-
-from .steps import downloaded, open_console, upload
+from tests.support.browser import fits_its_window
+from tests.support.console import downloaded, open_console, upload
+from tests.support.network import eventually
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 

@@ -5,9 +5,8 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
-from tests.network import eventually
-
-from .steps import button, finish, finished_task, open_console, said, started_task
+from tests.support.console import button, finish, finished_task, open_console, said, started_task
+from tests.support.network import eventually
 
 
 def alter(node, statement, *values):

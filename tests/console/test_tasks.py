@@ -7,10 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from playwright.sync_api import expect
 
 from anet_cli.hub.client import HubClient, Outgoing
-from tests.browser import fits_its_window
-from tests.node.offline import GoPeer
-
-from .steps import (
+from tests.support.browser import fits_its_window
+from tests.support.console import (
     button,
     confirm,
     finished_task,
@@ -21,6 +19,7 @@ from .steps import (
     thread,
     upload,
 )
+from tests.support.offline import GoPeer
 
 
 def relay(town, recipient, *mail):

@@ -13,12 +13,11 @@ from anet_evidence import Policy, Reason, cbor, signing
 from anet_evidence.signing import Identity
 from anet_evidence.testing import NOW, flip_bit, make_evidence
 from tests.support import run
+from tests.support.verdicts import outcome, refusal
 from tools import targets
 from tools.cases import texts, witnesses
 from tools.cases.cast import AFTER_9999, EVIDENCE, HUB, RETIREMENT, STRANGERS, THIEF, fork, routinely
 from tools.forge import edited, encode, signed_object
-
-from .support import outcome, refusal
 
 each_generation = pytest.mark.parametrize("good", EVIDENCE.values(), ids=EVIDENCE)
 OLD = EVIDENCE[1]

@@ -15,11 +15,10 @@ from multiformats import CID, multihash
 import anet_evidence as anet
 from anet_evidence import VerificationError, cbor, signing
 from anet_evidence.testing import NOW, make_evidence, make_identity, rotated
+from tests.support.verdicts import outcome
 from tools import targets
 from tools.cases.cast import AFTER_9999, DAY, EVIDENCE, HUB
 from tools.forge import Raw, encode
-
-from .support import outcome
 
 integers = st.integers(-(2**64), 2**64 - 1)
 floats = st.one_of(st.floats(allow_nan=False, allow_infinity=False, width=width) for width in (16, 32, 64))

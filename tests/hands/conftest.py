@@ -5,8 +5,8 @@ import pytest
 from anet_cli.hands.extension import HandsExtension
 from anet_cli.node.daemon import running
 from anet_cli.node.home import DataDir
-from tests.hands.helpers import llm_config, write_hand
-from tests.model_server import model  # noqa: F401
+from tests.support.hands import llm_config, write_hand
+from tests.support.model_server import model  # noqa: F401
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import pytest
 
 from anet_cli.common.clock import now_ms
 from anet_cli.hands.errors import HandError
-from tests.hands.helpers import digest, records, tool_results, tools
-from tests.model_server import call
-from tests.network import until
+from tests.support.hands import digest, records, tool_results, tools
+from tests.support.model_server import call
+from tests.support.network import until
 
 WRITER = tools("file_write", "memory_store")
 GUARDED = {"a": WRITER + '[guardrails]\nfile_write = "require_approval"'}

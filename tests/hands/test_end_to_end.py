@@ -5,12 +5,14 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from tests.hands import wasm_modules
-from tests.hands.bot_api import bot  # noqa: F401
-from tests.hands.helpers import llm_config, mcp_config, records, tool_results, tools, write_hand
-from tests.model_server import Gate, call
-from tests.network import eventually, network  # noqa: F401
-from tests.support import run
+from tests.support import run, wasm_modules
+from tests.support.bot_api import bot  # noqa: F401
+from tests.support.hands import llm_config, mcp_config, records, tool_results, tools, write_hand
+from tests.support.model_server import Gate, call
+from tests.support.network import (
+    eventually,
+    network,  # noqa: F401
+)
 
 CHAT = 42
 SECRET = "swordfish-0042"

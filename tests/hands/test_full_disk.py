@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import pytest
 
 from anet_cli.node.errors import NodeError
-from tests.hands.helpers import tools, write_hand
-from tests.model_server import call
-from tests.network import until
+from tests.support.hands import tools, write_hand
+from tests.support.model_server import call
+from tests.support.network import until
 
 
 @contextmanager

@@ -12,10 +12,13 @@ from anet_cli.hands.errors import HandError
 from anet_cli.hands.extension import HandsExtension
 from anet_evidence import Policy, read_transcript, verify_receipt
 from anet_evidence.signing import Identity
-from tests.hands.helpers import records, tools
-from tests.model_server import ERROR_TEXT, Failure, Gate, call, embedding
-from tests.network import network, until  # noqa: F401
 from tests.support import run
+from tests.support.hands import records, tools
+from tests.support.model_server import ERROR_TEXT, Failure, Gate, call, embedding
+from tests.support.network import (
+    network,  # noqa: F401
+    until,
+)
 
 KEY = "the-gateway-key"
 SERVER = f'[server]\nport = 0\napi_key = "{KEY}"\n'

@@ -8,9 +8,9 @@ from anet_cli.common.clock import now_ms
 from anet_cli.hands import EXAMPLES
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.run.events import Disabled
-from tests.hands.helpers import records, tool_results, tools, website, write_hand
-from tests.model_server import Failure, Gate, call
-from tests.network import until
+from tests.support.hands import records, tool_results, tools, website, write_hand
+from tests.support.model_server import Failure, Gate, call
+from tests.support.network import until
 
 YEARLY = '[settings]\nschedule = "0 0 1 1 *"\n'
 METRICS = '[metrics]\nread = { type = "counter", label = "Read" }\nload = { type = "gauge" }\n'

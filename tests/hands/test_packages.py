@@ -9,8 +9,8 @@ import pytest
 from anet_cli.hands import EXAMPLES
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.package.reader import parse_package, read_folder
-from tests.hands.helpers import tool_results, tools, write_hand
-from tests.model_server import call
+from tests.support.hands import tool_results, tools, write_hand
+from tests.support.model_server import call
 
 SHIPPED = """
 id = "scout"

@@ -10,9 +10,9 @@ from anet_cli.hands.errors import HandError
 from anet_cli.hands.run.models import complexity
 from anet_cli.node.errors import NodeError
 from anet_evidence import Policy, verify_ledger, verify_receipt
-from tests.hands.helpers import digest, llm_config, records, tool_results, tools
-from tests.model_server import ERROR_TEXT, Choice, Failure, Gate, ModelServer, call, refusal
-from tests.network import until
+from tests.support.hands import digest, llm_config, records, tool_results, tools
+from tests.support.model_server import ERROR_TEXT, Choice, Failure, Gate, ModelServer, call, refusal
+from tests.support.network import until
 
 MEMORY = tools("memory_store", "memory_recall")
 

@@ -18,7 +18,7 @@ from anet_cli.hands.tools.wasm.signature import sign_file
 from anet_cli.hands.tools.wasm.tool import load_tools
 from anet_evidence import Envelope, cid, verify_signature
 from anet_evidence.signing import Identity
-from tests.hands.wasm_modules import (
+from tests.support.wasm_modules import (
     ECHO,
     FORWARD_INPUT,
     HOARD,

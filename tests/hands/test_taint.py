@@ -6,9 +6,9 @@ import pytest
 
 from anet_cli.hands.guards.taint import Guard, Label, Sink
 from anet_cli.hands.tools.context import RunContext
-from tests.hands.helpers import mcp_config, tool_results, tools, website
-from tests.model_server import call
-from tests.network import until
+from tests.support.hands import mcp_config, tool_results, tools, website
+from tests.support.model_server import call
+from tests.support.network import until
 
 SECRET = "swordfish-0042"
 DISGUISED = base64.b64encode(SECRET.encode()).decode()

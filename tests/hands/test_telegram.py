@@ -11,11 +11,11 @@ from anet_cli.hands.channels.telegram import api, markup, outbox
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.guards.taint import Tainted
 from anet_cli.hands.run.events import Disabled
-from tests.hands.bot_api import USER, BotApi, Failure, Violation, parse_markdown
-from tests.hands.helpers import records, tool_results, tools
-from tests.model_server import Failure as ModelFailure
-from tests.model_server import call
-from tests.network import until
+from tests.support.bot_api import USER, BotApi, Failure, Violation, parse_markdown
+from tests.support.hands import records, tool_results, tools
+from tests.support.model_server import Failure as ModelFailure
+from tests.support.model_server import call
+from tests.support.network import until
 
 OWNER, GROUP, STRANGER = 11, -22, 33
 GUARDED = {"a": tools("file_*") + '[guardrails]\nfile_write = "require_approval"'}

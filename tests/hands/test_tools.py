@@ -2,7 +2,6 @@ import os
 import socket
 import subprocess
 import sys
-from pathlib import Path
 from urllib.parse import urlencode
 
 import psutil
@@ -14,8 +13,8 @@ from anet_cli.hands.guards.taint import Guard
 from anet_cli.hands.tools.builtin import web_fetch
 from anet_cli.hands.tools.context import RunContext
 from anet_cli.hands.tools.fetch import fetch, is_public
-from tests.hands.helpers import mcp_config, tool_results, tools, website, write_hand
-from tests.model_server import call
+from tests.support.hands import NOTES_SERVER, mcp_config, tool_results, tools, website, write_hand
+from tests.support.model_server import call
 
 PRIVATE = """127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 240.0.0.1
     :: ::1 fe80::1 fc00::1 fec0::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::a00:1 2002:a00:1::"""
@@ -188,7 +187,7 @@ async def test_mcp_tools_over_stdio(start_hands, model, monkeypatch):
 
 async def test_mcp_tools_over_http(start_hands, model):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        command = [sys.executable, Path(__file__).with_name("notes_server.py"), str(listener.fileno())]
+        command = [sys.executable, NOTES_SERVER, str(listener.fileno())]
         with subprocess.Popen(command, pass_fds=[listener.fileno()]) as server:
             try:
                 config = f'[mcp.servers.web]\nurl = "http://127.0.0.1:{listener.getsockname()[1]}/mcp"'

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from anet_evidence import verify_ledger
-from tests.hands.helpers import digest, records, tool_results
-from tests.model_server import call
+from tests.support.hands import digest, records, tool_results
+from tests.support.model_server import call
 
 
 async def test_hands_keep_their_state_memory_and_traces(start_hands, model, tmp_path):

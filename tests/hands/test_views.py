@@ -5,9 +5,9 @@ import pytest
 
 from anet_cli.commands.app import run
 from anet_cli.hands.errors import HandError
-from tests.hands.helpers import tools
-from tests.model_server import call
-from tests.network import until
+from tests.support.hands import tools
+from tests.support.model_server import call
+from tests.support.network import until
 
 HOSTILE = "\x1b[2J\u202eodd"
 MANIFEST = f"""description = "\\u001b[2Jodd"

@@ -10,8 +10,7 @@ from aiohttp.test_utils import RawTestServer
 from anet_cli.hub import client as client_module
 from anet_cli.hub.client import HubClient, HubRefused, HubUnavailable, Mail, WrongWire, hub_url, transport
 from anet_evidence.testing import NOW
-
-from .conftest import ALICE, BOB, letter
+from tests.support.hub import ALICE, BOB, letter
 
 
 @pytest.fixture

@@ -13,8 +13,7 @@ from anet_cli.hub.main import main
 from anet_cli.hub.server.store import schema
 from anet_cli.hub.server.store.folder import DATABASE_NAME, open_store
 from tests.support import run
-
-from .conftest import ALICE, BOB, hub_process, letter
+from tests.support.hub import ALICE, BOB, hub_process, letter
 
 
 async def test_every_answered_send_survives_kill_9_and_ctrl_c_is_clean(tmp_path):

@@ -4,8 +4,7 @@ import pytest
 
 from anet_cli.hub.client import HubRefused
 from anet_evidence.testing import NOW, flip_bit, make_evidence, make_identity, rotated
-
-from .conftest import ALICE, BOB, CAROL, HOUR, result_of, upload_review
+from tests.support.hub import ALICE, BOB, CAROL, HOUR, result_of, upload_review
 
 
 @pytest.fixture

@@ -19,8 +19,17 @@ from anet_evidence import verify_kel
 from anet_evidence.signing import Identity
 from anet_evidence.testing import make_evidence, make_identity
 from tests.support import run
-
-from .conftest import ALICE, BOB, CAROL, RunningHub, hub_process, letter, page, result_of, upload_review
+from tests.support.hub import (
+    ALICE,
+    BOB,
+    CAROL,
+    RunningHub,
+    hub_process,
+    letter,
+    page,
+    result_of,
+    upload_review,
+)
 
 # `data` is as anet-hub 0.1.0 left it, and answers.json is what that hub last answered. Its keys are public.
 RELEASED = Path(__file__).with_name("release-0.1.0")

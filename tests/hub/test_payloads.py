@@ -18,8 +18,7 @@ from anet_cli.hub.wire.payloads import (
 from anet_evidence import VerificationError, cbor, verify_kel
 from anet_evidence.signing import sign_request, write_request
 from anet_evidence.testing import NOW, rotated
-
-from .conftest import ALICE, BOB, CAROL
+from tests.support.hub import ALICE, BOB, CAROL
 
 FILE, EMPTY = Attachment.of("术语.csv", "text/csv", b"a,b"), Attachment.of("empty", "", b"")
 TASK = write_request("hi")

@@ -10,8 +10,7 @@ from anet_cli.hub.wire import MAX_KEL_BYTES
 from anet_cli.hub.wire.card import sign_card
 from anet_evidence import verify_kel
 from anet_evidence.testing import NOW, make_identity, rotated
-
-from .conftest import ALICE, BOB, CAROL, HOUR, b64
+from tests.support.hub import ALICE, BOB, CAROL, HOUR, b64
 
 
 def card(identity=ALICE, **members):

@@ -10,8 +10,7 @@ from anet_cli.hub.server import lifecycle, routes
 from anet_cli.hub.server.store import mailboxes
 from anet_cli.hub.server.store.folder import DATABASE_NAME, open_store
 from anet_evidence.testing import NOW, rotated
-
-from .conftest import ALICE, BOB, CAROL, b64, letter
+from tests.support.hub import ALICE, BOB, CAROL, b64, letter
 
 FLOODER, HONEST = "192.0.2.1", "192.0.2.2"  # only ever written in a header
 

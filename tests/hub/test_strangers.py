@@ -20,8 +20,18 @@ from anet_cli.hub.wire import payloads
 from anet_cli.hub.wire.card import sign_card
 from anet_evidence.testing import NOW, flip_bit, make_evidence, make_identity, rotated
 from tests.support import run
-
-from .conftest import ALICE, BOB, CAROL, HOUR, RunningHub, b64, hub_process, letter, result_of, upload_review
+from tests.support.hub import (
+    ALICE,
+    BOB,
+    CAROL,
+    HOUR,
+    RunningHub,
+    b64,
+    hub_process,
+    letter,
+    result_of,
+    upload_review,
+)
 
 FLOODER, HONEST = "203.0.113.9", "198.51.100.7"
 

@@ -1,1 +1,1 @@
-from tests.network import network  # noqa: F401
+from tests.support.network import network  # noqa: F401

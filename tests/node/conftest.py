@@ -3,8 +3,8 @@ from contextlib import AsyncExitStack
 import pytest
 
 from anet_cli.hub.server.lifecycle import serve
-from tests.network import network  # noqa: F401
-from tests.node.offline import Post
+from tests.support.network import network  # noqa: F401
+from tests.support.offline import Post
 
 
 @pytest.fixture
@@ -41,14 +41,3 @@ async def talk(join):
     ix = (await alice.delegate(bob.aid, "translate this"))["interaction_id"]
     await bob.wait(ix)
     return alice, bob, ix
-
-
-async def finish(requester, provider, ix):
-    await requester.end(ix)
-    await provider.refresh()
-    await provider.accept_end(ix)
-    return (await requester.wait(ix, until="end"))["result"]
-
-
-async def texts(node, ix):
-    return [each["body"] for each in (await node.thread(ix))["thread"]["messages"] if each["kind"] == "text"]

@@ -12,10 +12,9 @@ import pytest
 
 from anet_cli.hub.server.lifecycle import serve
 from anet_evidence import verify_ledger
-from tests.network import until
-from tests.node.conftest import finish, texts
-from tests.node.test_daemon import failure_to_start
 from tests.support import run
+from tests.support.embedded import failure_to_start, finish, texts
+from tests.support.network import until
 
 # Two nodes as release 0.1.0 left them, and in answers.json what they last answered. Their keys are public.
 RELEASED = Path(__file__).with_name("release-0.1.0")

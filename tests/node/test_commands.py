@@ -8,9 +8,9 @@ import pytest
 
 from anet_cli.node.errors import NodeError
 from anet_evidence import Policy, cid, read_transcript, verify_export, verify_receipt, verify_review
-from tests.network import until
-from tests.node.conftest import finish, texts
 from tests.support import run
+from tests.support.embedded import finish, texts
+from tests.support.network import until
 
 
 def verify(tmp_path, exported):

@@ -14,14 +14,8 @@ from anet_cli.node import home
 from anet_cli.node.client import Client
 from anet_cli.node.daemon import running
 from anet_cli.node.errors import NodeError, NotRunning, Refused
-from tests.network import until
-
-
-async def failure_to_start(directory):
-    with pytest.raises(NodeError) as failure:
-        async with running(directory):
-            pass
-    return str(failure.value)
+from tests.support.embedded import failure_to_start
+from tests.support.network import until
 
 
 async def test_the_first_selector_wins(network, monkeypatch):

@@ -12,10 +12,10 @@ from anet_cli.node.errors import NodeError
 from anet_cli.node.relay import mailbox, sender
 from anet_evidence import Message, cid
 from anet_evidence.signing import write_transcript
-from tests.network import until
-from tests.node.conftest import finish, texts
-from tests.node.offline import GoPeer
-from tests.node.proxy import proxied
+from tests.support.embedded import finish, post_as, texts
+from tests.support.network import until
+from tests.support.offline import GoPeer
+from tests.support.proxy import proxied
 
 
 @pytest.fixture(params=[False, True], ids=["our hub", "a Go hub"])
@@ -206,13 +206,6 @@ async def test_a_refresh_reads_a_backlog_of_several_polls(network, join, hub, mo
         await alice.delegate(bob.aid, f"task {number}")
     async with network.embedded("bob", register=False) as bob:
         assert len((await bob.inbox())["inbox"]) == 9
-
-
-async def post_as(peer, hub, recipient, *mail):
-    async with HubClient(hub) as client:
-        await client.send_all(
-            [Outgoing(recipient.aid, peer.aid, m.kind, m.interaction_id, m.payload) for m in mail]
-        )
 
 
 async def test_declines_to_a_stranger_who_is_not_registered_leave_the_outbox(hub, join, monkeypatch):

@@ -10,8 +10,8 @@ from anet_cli.node.capabilities import Outcome
 from anet_cli.node.errors import NodeError
 from anet_cli.node.feed import Change
 from anet_evidence import verify_receipt
-from tests.network import until
-from tests.node.conftest import texts
+from tests.support.embedded import texts
+from tests.support.network import until
 
 
 async def test_a_text_is_answered_once_and_a_follow_up_stays_open(talk):

@@ -16,7 +16,7 @@ from anet_cli.node.state.machine import End, Say
 from anet_cli.node.state.store import Listing
 from anet_evidence import Message, Policy, cbor, cid, verify_receipt
 from anet_evidence.signing import Identity, write_transcript
-from tests.node.offline import GoPeer, act, carry, collect, delegate, log_of, receive
+from tests.support.offline import GoPeer, act, carry, collect, delegate, log_of, receive
 
 GOAL = Message("requester", "translate this")
 TRANSCRIPT = write_transcript([GOAL])

@@ -13,7 +13,7 @@ from anet_cli.node.state import schema
 from anet_cli.node.state.machine import End, Say
 from anet_evidence import VerificationError, verify_ledger, verify_signature
 from anet_evidence.signing import Identity
-from tests.node.offline import act, carry, delegate, log_of
+from tests.support.offline import act, carry, delegate, log_of
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from anet_cli.node.errors import NodeError
 from anet_cli.node.relay import outgoing
 from anet_cli.node.state.machine import End, Say, Withdraw
 from anet_evidence import Policy, read_receipt, read_transcript, verify_ledger, verify_receipt
-from tests.node.offline import Post, act, as_mail, delegate, receive
+from tests.support.offline import Post, act, as_mail, delegate, receive
 
 # Thousands of flushes to a real disk would take most of the time.
 IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None

@@ -14,7 +14,7 @@ from anet_cli.node.state import machine
 from anet_cli.node.state.store import Listing
 from anet_cli.node.text import trimmed
 from anet_evidence import cbor, read_ledger_record, read_receipt, read_request, read_review
-from tests.node.offline import act, collect, receive
+from tests.support.offline import act, collect, receive
 
 pytestmark = pytest.mark.parametrize("flow", ["tutorial", "conversation"])
 

@@ -11,8 +11,8 @@ from anet_cli.hub.client import HubClient, Outgoing
 from anet_cli.hub.wire.payloads import Attachment, ResultResp
 from anet_cli.node.state.keys import read_identity
 from anet_cli.node.state.tasks import new_id
-from tests.network import Network, eventually
-from tests.node.offline import GoPeer
+from tests.support.network import Network, eventually
+from tests.support.offline import GoPeer
 
 MIB = 1 << 20
 

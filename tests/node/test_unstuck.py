@@ -7,11 +7,10 @@ from anet_cli.hub.server.lifecycle import serve
 from anet_cli.node.errors import NodeError
 from anet_cli.node.relay import sender
 from anet_cli.node.search import Selection
-from tests.network import until
-from tests.node.conftest import finish, texts
-from tests.node.offline import GoPeer
-from tests.node.proxy import proxied
-from tests.node.test_delivery import post_as
+from tests.support.embedded import finish, post_as, texts
+from tests.support.network import until
+from tests.support.offline import GoPeer
+from tests.support.proxy import proxied
 
 
 async def shown(node, ix):

@@ -7,8 +7,7 @@ import pytest
 import yaml
 
 from tests.support import ROOT
-
-from .conftest import shell
+from tests.support.packaging import shell
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 INSTALL, VERIFY = ACTION["runs"]["steps"]

@@ -6,8 +6,7 @@ import pytest
 from packaging.utils import canonicalize_name
 
 from tests.support import ROOT
-
-from .conftest import INSTALL_AND_VERIFY, shell
+from tests.support.packaging import INSTALL_AND_VERIFY, shell
 
 NO_NETWORK = "unshare", "--net", "--map-root-user"
 BASE = {"anet-evidence", "cbor2", "pynacl", "multiformats"}

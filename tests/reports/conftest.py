@@ -8,8 +8,11 @@ from playwright.sync_api import expect
 from anet_evidence import Attachment, Message, cid
 from anet_evidence.signing import sign_head_attestation, sign_ledger_record, sign_notice, write_transcript
 from anet_evidence.testing import NOW, flip_bit, make_evidence, make_identity, rotated
-from tests.browser import browser, page  # noqa: F401
 from tests.support import VECTORS, run
+from tests.support.browser import (
+    browser,  # noqa: F401
+    page,  # noqa: F401
+)
 
 from .quarter import DAY, OPTIONS, write_quarter
 

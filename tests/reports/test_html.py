@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from anet_evidence.testing import NOW, make_call, make_identity, make_ledger
-from tests.browser import fits_its_window
 from tests.support import VECTORS, run
+from tests.support.browser import fits_its_window
 
 from .conftest import MARKUP, SPELLED_OUT, items, matches, opened, receipt, report_on, search, settled
 from .quarter import ACME, CLIENT, EXPORT, FRIENDLY, GHOST, OPTIONS, job

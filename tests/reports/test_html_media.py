@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import fits_its_window
+from tests.support.browser import fits_its_window
 
 from .conftest import items
 from .quarter import EXPORT

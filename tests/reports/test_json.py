@@ -1,5 +1,4 @@
 import json
-from importlib.resources import files
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -8,11 +7,9 @@ from anet_cli.verify.reports.html import wording
 from anet_evidence import Kind, Reason, Status
 from anet_evidence.testing import make_evidence
 from tests.support import run
+from tests.support.report_schema import SCHEMA, VALIDATOR
 
 from .conftest import HOSTILE
-
-SCHEMA = json.loads((files("anet_cli.verify.reports") / "schema.json").read_bytes())
-VALIDATOR = Draft202012Validator(SCHEMA)
 
 
 @pytest.fixture

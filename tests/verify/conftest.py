@@ -1,33 +1,10 @@
 import json
 import threading
-from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from anet_evidence.signing import sign_ledger_record
-from anet_evidence.testing import NOW
 from tests.support import run
-
-
-def b64(data):
-    return b64encode(data).decode()
-
-
-def lines_of(*records):
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
-
-
-def chain(owner, count, label="work"):
-    records, after = [], None
-    for number in range(count):
-        records.append(sign_ledger_record(owner, "test.event", {label: number}, at=NOW + number, after=after))
-        after = records[-1].seq, records[-1].id
-    return records
-
-
-def ledger_file(records):
-    return b"".join(record.line for record in records)
 
 
 @pytest.fixture

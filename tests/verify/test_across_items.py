@@ -10,8 +10,17 @@ from anet_evidence.signing import (
     sign_review_attestation,
 )
 from anet_evidence.testing import NOW, make_evidence, make_identity, rotated
-from tests.verify.conftest import b64, chain, ledger_file, lines_of
-from tests.verify.test_paths import KEL, OWNER, RECORDS, WITNESS, export_folder
+from tests.support.evidence_files import (
+    KEL,
+    OWNER,
+    RECORDS,
+    WITNESS,
+    b64,
+    chain,
+    export_folder,
+    ledger_file,
+    lines_of,
+)
 from tools.cases.ledgers import epochs
 
 OLD, NEW = make_evidence(), make_evidence(generation=2)

@@ -13,7 +13,7 @@ from anet_evidence import Policy, read_trust, verify_kel
 from anet_evidence.signing import Identity
 from anet_evidence.testing import NOW, make_evidence, make_identity, rotated
 from tests.support import run
-from tests.verify.conftest import b64, lines_of
+from tests.support.evidence_files import b64, lines_of
 
 ACME, BOLT = make_identity("acme"), make_identity("bolt")
 EVIDENCE = make_evidence(ACME)

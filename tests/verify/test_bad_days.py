@@ -16,7 +16,7 @@ from anet_cli.verify.main import verify_stored
 from anet_evidence import audit, cbor
 from anet_evidence.testing import NOW, make_evidence, rotated
 from tests.support import program
-from tests.verify.conftest import b64, chain, ledger_file, lines_of
+from tests.support.evidence_files import b64, chain, ledger_file, lines_of
 
 EVIDENCE = make_evidence()
 FILES = {"r": lines_of(EVIDENCE.record())}

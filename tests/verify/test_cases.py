@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from anet_cli.verify.main import main
-from tests.reports.test_json import VALIDATOR
+from tests.support.report_schema import VALIDATOR
 
 CASES = Path(__file__).with_name("cases")
 

@@ -7,7 +7,7 @@ from anet_cli.verify.arguments import UsageError, parse
 from anet_cli.verify.inputs.hub import fetch_histories
 from anet_evidence import limits
 from anet_evidence.testing import make_evidence, make_identity, rotated
-from tests.verify.conftest import b64, chain, ledger_file, lines_of
+from tests.support.evidence_files import b64, chain, ledger_file, lines_of
 
 EVIDENCE = make_evidence()
 AID, RECEIPT = EVIDENCE.provider.aid, ("--receipt", b64(EVIDENCE.receipt))

@@ -10,7 +10,7 @@ import pytest
 
 from anet_evidence.testing import make_evidence
 from tests.support import program
-from tests.verify.conftest import lines_of
+from tests.support.evidence_files import lines_of
 
 MIB = 2**20
 RECORD = make_evidence().record()

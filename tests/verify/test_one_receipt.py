@@ -10,7 +10,7 @@ from anet_evidence import Attachment, Message, cid
 from anet_evidence.signing import sign_review_attestation, write_transcript
 from anet_evidence.testing import NOW, flip_bit, make_evidence, make_identity, rotated
 from tests.support import VECTORS
-from tests.verify.conftest import b64
+from tests.support.evidence_files import b64
 
 RECEIPT, KEL, RESULT = (
     VECTORS / "tutorial" / name for name in ("receipt.b64", "provider.kel.b64", "result.txt")

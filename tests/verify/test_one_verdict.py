@@ -9,9 +9,9 @@ import pytest
 import anet_evidence as anet
 from anet_cli.mcp.verification import evidence_verify
 from anet_cli.verify.main import main
-from tests.evidence.support import outcome, read_lines
-from tests.evidence.test_vectors import RUNNERS, policy
 from tests.support import VECTORS
+from tests.support.vectors import RUNNERS, policy
+from tests.support.verdicts import outcome, read_lines
 
 KINDS = "receipts", "reviews", "review-attestations"
 CASES = {

@@ -12,19 +12,17 @@ import pytest
 from anet_evidence.signing import sign_head_attestation, sign_ledger_record, sign_notice
 from anet_evidence.testing import NOW, make_evidence, make_identity
 from tests.support import VECTORS
-from tests.verify.conftest import b64, chain, ledger_file, lines_of
-
-OWNER, WITNESS = make_identity("owner"), make_identity("witness")
-RECORDS = chain(OWNER, 5)
-KEL = "--kel", b64(OWNER.kel)
-
-
-def export_folder(name, records, **claims):
-    files = {"evidence.ael.jsonl": ledger_file(records), "kel.b64": (b64(OWNER.kel) + "\n").encode()}
-    digests = {file: hashlib.sha256(content).hexdigest() for file, content in files.items()}
-    manifest = {"format": "anet.evidence-export/1", "length": len(records), "sha256": digests} | claims
-    files |= {"manifest.json": json.dumps(manifest).encode(), "audit.json": b"{}"}
-    return {f"{name}/{file}": content for file, content in files.items()}
+from tests.support.evidence_files import (
+    KEL,
+    OWNER,
+    RECORDS,
+    WITNESS,
+    b64,
+    chain,
+    export_folder,
+    ledger_file,
+    lines_of,
+)
 
 
 def audit_entries(count):

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from tests.network import Network
 from tests.support import run
+from tests.support.network import Network
 
 
 def finish(client, provider, folder, number):

@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from anet_evidence import audit
 from anet_evidence.testing import make_evidence, make_identity, rotated
 from tests.support import program
-from tests.verify.conftest import lines_of
+from tests.support.evidence_files import lines_of
 
 
 @pytest.fixture(scope="module")

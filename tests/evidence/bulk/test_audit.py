@@ -18,7 +18,7 @@ from anet_evidence._keys.ed25519 import signature_holds
 from anet_evidence.signing import sign_review_attestation
 from anet_evidence.testing import NOW, flip_bit, make_evidence, make_identity, rotated
 from tests.support import VECTORS
-from tests.verify.conftest import b64, lines_of
+from tests.support.evidence_files import b64, lines_of
 
 OLD, NEW = make_evidence(), make_evidence(generation=2)
 OTHER = make_identity("someone else")

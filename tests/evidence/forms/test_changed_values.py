@@ -6,8 +6,8 @@ import random
 import pytest
 
 from anet_evidence import audit
-from tests.evidence.support import read_lines
 from tests.support import VECTORS
+from tests.support.verdicts import read_lines
 from tools.cases import hub_objects
 from tools.cases.cast import HUB
 from tools.cases.runs import BUILD, CALL, TALK, changed

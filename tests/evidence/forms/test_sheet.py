@@ -4,7 +4,7 @@ import pytest
 
 from anet_evidence import Policy, Questions, audit, read_invoices
 from anet_evidence.testing import make_evidence
-from tests.evidence.support import refusal
+from tests.support.verdicts import refusal
 
 IX = "ix_" + "0" * 32
 CLEAN = f"Invoice,Interaction ID,Provider,Amount\nA-1,{IX},Müller,2\nA-2,ix_2,,\n"

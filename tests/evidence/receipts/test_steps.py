@@ -13,9 +13,9 @@ from anet_evidence._keys.signature import Standing
 from anet_evidence._receipts import verify
 from anet_evidence._receipts.vouchers import Support, VouchedBy, Voucher
 from anet_evidence.testing import NOW, flip_bit, make_call, make_evidence, make_identity, rotated
-from tests.evidence.support import outcome, refusal
 from tests.support import ROOT
-from tests.verify.conftest import b64
+from tests.support.evidence_files import b64
+from tests.support.verdicts import outcome, refusal
 from tools.cases.runs import bare, changed
 
 OLD, NEW, CALL, OTHER = (

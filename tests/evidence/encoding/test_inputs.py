@@ -11,11 +11,10 @@ import pytest
 import anet_evidence as anet
 from anet_evidence import cbor, limits, signing
 from anet_evidence.testing import NOW, make_evidence
+from tests.support.verdicts import outcome, refusal
 from tools.cases import ledgers, texts
 from tools.cases.cast import EVIDENCE, STRANGERS
 from tools.forge import Raw, encode, next_event, signed_object
-
-from .support import outcome, refusal
 
 GOOD = EVIDENCE[1]
 OWNER = GOOD.provider

@@ -1,10 +1,10 @@
-"""Paths and helpers for every test folder."""
+"""What tests and benchmarks share. A conftest holds only fixtures, and no test module imports another."""
 
 import subprocess
 import sysconfig
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 VECTORS = ROOT / "vectors"
 
 

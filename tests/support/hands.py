@@ -10,6 +10,8 @@ from aiohttp.test_utils import RawTestServer
 
 from anet_evidence import cid, read_ledger_record
 
+NOTES_SERVER = Path(__file__).with_name("notes_server.py")
+
 
 def llm_config(model):
     return (
@@ -18,8 +20,7 @@ def llm_config(model):
 
 
 def mcp_config(more=""):
-    script = Path(__file__).with_name("notes_server.py")
-    return f'[mcp.servers.My-Notes]\ncommand = "{sys.executable}"\nargs = ["{script}"]\n{more}\n'
+    return f'[mcp.servers.My-Notes]\ncommand = "{sys.executable}"\nargs = ["{NOTES_SERVER}"]\n{more}\n'
 
 
 def tools(*names):

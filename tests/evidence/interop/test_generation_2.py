@@ -10,10 +10,9 @@ import pytest
 import anet_evidence as anet
 from anet_evidence import Policy, signing
 from anet_evidence.signing import Identity
+from tests.support.verdicts import outcome, refusal
 from tools.cases.cast import DAY
 from tools.forge import Key
-
-from .support import outcome, refusal
 
 unhex = bytes.fromhex
 

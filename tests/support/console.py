@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-from tests.network import eventually
+from tests.support.network import eventually
 
 
 def open_console(page, node, place=None):

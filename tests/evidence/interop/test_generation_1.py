@@ -10,10 +10,9 @@ import anet_evidence as anet
 from anet_evidence import cbor, cid, signing
 from anet_evidence.signing import Identity
 from tests.support import VECTORS
+from tests.support.verdicts import outcome, refusal
 from tools.cases.texts import audit_export
 from tools.forge import Key
-
-from .support import outcome, refusal
 
 FLOWS = ["tutorial", "conversation"]
 

@@ -3,12 +3,11 @@
 import cbor2
 import pytest
 
+from tests.support.verdicts import outcome
 from tools import targets
 from tools.cases import witnesses
 from tools.cases.cast import AFTER_9999, DAY, EVIDENCE, HUB
 from tools.forge import DROP, edited, encode, ledger_record, signed_object
-
-from .support import outcome
 
 TEXT = [DROP, b"x", 1]
 NAME = [*TEXT, "", "a\0"]
