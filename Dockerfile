@@ -1,4 +1,4 @@
-# anet-verify alone. docs/air-gap.md shows how to run it.
+# anet-verify alone. docs/reference/install.md shows how to run it.
 FROM python:3.13-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md ./

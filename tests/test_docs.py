@@ -37,7 +37,7 @@ def run_python(code, folder, tmp_path):
     return ended.stdout
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/library.md"])
 def test_python_examples_that_follow_on(page, tmp_path):
     assert (
         run_python("\n".join(blocks(page, "python")), ROOT, tmp_path) == "".join(blocks(page, "text")) != ""
@@ -45,11 +45,11 @@ def test_python_examples_that_follow_on(page, tmp_path):
 
 
 def test_the_audit_examples(tmp_path):
-    printed = [run_python(code, TUTORIAL, tmp_path) for code in blocks("docs/audit.md", "python")]
-    assert printed == blocks("docs/audit.md", "text") != []
+    printed = [run_python(code, TUTORIAL, tmp_path) for code in blocks("docs/reference/audit.md", "python")]
+    assert printed == blocks("docs/reference/audit.md", "text") != []
 
 
-@pytest.mark.parametrize("page", ["docs/verify.md", "docs/audit.md"])
+@pytest.mark.parametrize("page", ["docs/reference/verify.md", "docs/reference/audit.md"])
 def test_command_examples(page):
     for command, output in commands(page):
         assert run(*shlex.split(command), cwd=TUTORIAL).stdout == output
@@ -87,7 +87,9 @@ def test_the_readmes_first_command_sets_itself_up(tmp_path):
 
 
 def test_every_public_name_and_option_is_documented():
-    library, command = ((ROOT / "docs" / name).read_text("utf-8") for name in ("library.md", "verify.md"))
+    library, command = (
+        (ROOT / "docs/reference" / name).read_text("utf-8") for name in ("library.md", "verify.md")
+    )
     assert [name for name in anet_evidence.__all__ if not re.search(rf"`{name}\b", library)] == []
     flags = set(re.findall(r"--[a-z-]+", _parser().format_help())) - {"--help", "--version"}
     assert [flag for flag in flags if flag not in command] == []

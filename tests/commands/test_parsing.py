@@ -21,7 +21,7 @@ def parsed(*words):
 
 
 def documented_examples():
-    page = (ROOT / "docs/anet.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/anet.md").read_text(encoding="utf-8")
     examples = re.findall(r"^\| `(.+)` \| (?:sends `(.+?)`|exit 2)", page, re.MULTILINE)
     assert len(examples) == 6
     return examples

@@ -50,7 +50,9 @@ def test_help_explains_every_command(anet):
 
 
 def test_the_manual_has_every_command_and_flag():
-    rows = re.findall(r"^\| `(.+?)` \|", (ROOT / "docs/anet.md").read_text(encoding="utf-8"), re.MULTILINE)
+    rows = re.findall(
+        r"^\| `(.+?)` \|", (ROOT / "docs/reference/anet.md").read_text(encoding="utf-8"), re.MULTILINE
+    )
     for path, command in leaves(root_context().command):
         if path.split()[0] not in (*SECTIONS["Agents"], "demo", "help"):
             usage = " ".join(row for row in rows if f"{row} ".startswith(f"{path} "))

@@ -1,4 +1,4 @@
-"""docs/tutorial.md, typed into bash on a terminal. What is printed must be what the page shows."""
+"""docs/guides/delegate.md, typed into bash on a terminal. What is printed must be what the page shows."""
 
 import os
 import re
@@ -11,7 +11,7 @@ PAGE_HUB = "http://127.0.0.1:8088"
 
 
 def steps():
-    page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guides/delegate.md").read_text(encoding="utf-8")
     blocks = re.findall(r"^```console\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
     return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.MULTILINE)
 

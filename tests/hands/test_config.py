@@ -98,7 +98,7 @@ def test_an_error_never_quotes_a_value(tmp_path):
 
 @pytest.mark.parametrize("page", ["hands-config.md", "hands-guards.md", "hands-packages.md"])
 def test_the_examples_in_the_docs_load(tmp_path, page):
-    examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/reference" / page).read_text(), re.DOTALL)
     assert examples
     for example in examples:
         if "[hand]" in example:

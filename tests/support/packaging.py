@@ -8,7 +8,9 @@ from pathlib import Path
 
 from tests.support import ROOT
 
-BUILD, INSTALL_AND_VERIFY = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/air-gap.md").read_text(), re.S)[:2]
+BUILD, INSTALL_AND_VERIFY = re.findall(
+    r"```sh\n(.*?)```", (ROOT / "docs/reference/install.md").read_text(), re.S
+)[:2]
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"
 
 
