@@ -8,16 +8,16 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from anet_evidence.testing import NOW, make_call, make_identity, make_ledger
+from anet_evidence.testing import NOW, flip_bit, make_call, make_identity, make_ledger
 from tests.support import VECTORS, run
 from tests.support.browser import fits_its_window
 
 from .conftest import MARKUP, SPELLED_OUT, items, matches, opened, receipt, report_on, search, settled
-from .quarter import ACME, CLIENT, EXPORT, FRIENDLY, GHOST, OPTIONS, job
+from .quarter import ACME, CLIENT, EXPORT, FRIENDLY, GHOST, OPTIONS, job, text
 
 
 def cells(row):
-    return [" ".join(text.split()) for text in row.locator("td").all_inner_texts()]
+    return [" ".join(cell.split()) for cell in row.locator("td").all_inner_texts()]
 
 
 def failure(page, heading):
@@ -109,6 +109,13 @@ def test_a_forged_review_is_named_and_does_not_count_against_the_provider(report
     assert whose == "client unproved"
     expect(failure(report, "Review: it conflicts").locator("tbody tr")).to_have_count(2)
     assert cells(provider(report, "acme"))[1:] == ["82", "0", "0", "3 reviews"]
+
+
+def test_a_forged_review_that_names_nobody_is_not_put_beside_the_provider(page, tmp_path):
+    evidence = make_call()
+    opened(page, report_on(tmp_path, [evidence.record() | {"review": text(flip_bit(evidence.review))}]))
+    item, whose, _ = cells(failure(page, "Review: the signature is not valid").locator("tbody tr"))
+    assert "Its author would be the requester" in item and whose == ""
 
 
 def test_a_broken_ledger_names_its_first_bad_record_without_unfolding(report):

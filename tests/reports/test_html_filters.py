@@ -159,7 +159,7 @@ def test_past_ten_thousand_items_only_failures_keep_their_transcripts_unless_ask
     records = slim * (BRIEF_PAST_ITEMS // 100) + rivals
     opened(page, report_on(tmp_path, records))
     expect(page.locator("#items > .note")).to_contain_text("transcripts of those that passed are left out")
-    expect(page.locator("#list [role=status]")).to_have_text("1–50 of 10,002")
+    expect(page.locator("#list [role=status]")).to_have_text("1–50 of 10,002, with 9,900 repeated")
     items(page).first.get_by_role("button").click()
     expect(items(page).first.locator(".talk")).to_contain_text("yes")
     page.get_by_role("button", name="Next").click()

@@ -1,15 +1,17 @@
 """The HTML report on paper, without script, on small screens and in the dark."""
 
 import json
+import re
 import shutil
 import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
+from anet_cli.verify.reports.html.tables import ROWS_AT_MOST
 from tests.support.browser import fits_its_window
 
-from .conftest import items
+from .conftest import items, opened, report_on
 from .quarter import EXPORT
 
 RETIRED = [f"ix_old_{number:02}" for number in range(70)]
@@ -31,16 +33,34 @@ WORST_CONTRAST = r"""() => {
 }"""
 
 
-def test_printing_gives_every_failure_whatever_the_filter(report, tmp_path):
+def on_paper(tab, folder):
     if not shutil.which("pdftotext"):
         pytest.skip("pdftotext is not on PATH")
+    tab.pdf(path=folder / "report.pdf")
+    return subprocess.check_output(["pdftotext", folder / "report.pdf", "-"], encoding="utf-8")
+
+
+def test_printing_gives_every_failure_whatever_the_filter(report, tmp_path):
     expect(report.locator("#failures").get_by_text(RETIRED[-1])).to_be_hidden()
     report.get_by_label("Search").fill("ix_friendly")
     expect(items(report)).to_have_count(1)
-    report.pdf(path=tmp_path / "report.pdf")
-    printed = subprocess.check_output(["pdftotext", tmp_path / "report.pdf", "-"], encoding="utf-8")
+    printed = on_paper(report, tmp_path)
     assert [task for task in (*RETIRED, "ix_forged", "ix_dropped") if task not in printed] == []
     assert "1–1 of 1 that match" in printed
+
+
+def test_failures_past_a_tables_limit_are_printed_and_need_no_script(page, browser, tmp_path):
+    total = ROWS_AT_MOST + 5
+    path = report_on(tmp_path, [{"receipt": "damaged"}] * total)
+    with browser.new_page(java_script_enabled=False) as tab:
+        tab.goto(path.as_uri())
+        expect(tab.locator("#failures tbody tr:visible")).to_have_count(total)
+    opened(page, path)
+    expect(page.locator("#failures tbody tr")).to_have_count(ROWS_AT_MOST)
+    lines = re.findall(r"in\.jsonl, line (\d+)", on_paper(page, tmp_path))
+    assert set(map(int, lines)) == set(range(1, total + 1))
+    expect(page.locator("#failures tbody tr:visible")).to_have_count(3)
+    expect(page.locator("#failures .show-rest:visible")).to_have_count(1)
 
 
 def test_without_script_every_failure_and_the_first_passes_are_there(browser, quarter):
@@ -78,7 +98,7 @@ def test_no_text_is_cut_off_and_every_value_has_its_heading(report, width):
                 getComputedStyle(cell, "::before").content === JSON.stringify(
                     cell.closest("table").tHead.rows[0].cells[cell.cellIndex].textContent);
             return [
-                visible("td, td *, th, h3, li").filter(isCut).map((it) => it.textContent),
+                visible("td, td *, th, h3, li, figure").filter(isCut).map((it) => it.textContent),
                 visible("td").filter((cell) => !hasHeading(cell)).map((it) => it.textContent),
             ];
         }"""

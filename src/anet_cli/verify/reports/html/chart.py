@@ -68,7 +68,7 @@ def chart(receipts: Counter[tuple[int, Status]], *, whole_days: bool) -> Chart:
             yield f'<text class="level" x="{_LEFT - 8}" y="{y + 4:.1f}">{level:,}</text>'
         for slot in cuts:
             yield f'<text x="{left + (slot + 0.5) * width:.1f}" y="{floor - 4}">//</text>'
-        labelled = -_WIDTH * 1.0
+        labelled, labels = -_WIDTH * 1.0, count()
         for bar in bars:
             x, y, label = left + bar.slot * width, float(floor), readable(bar.label)
             told = ", ".join(f"{bar.counts[status]:,} {status}" for status in Status if bar.counts[status])
@@ -86,7 +86,8 @@ def chart(receipts: Counter[tuple[int, Status]], *, whole_days: bool) -> Chart:
             yield "</a>"
             if x - labelled >= len(label) * 7 + 28:
                 labelled = x
-                yield f'<text x="{x + width / 2:.1f}" y="{floor + 20}">{label}</text>'
+                style = "period minor" if next(labels) % 3 else "period"  # a phone has room for every third
+                yield f'<text class="{style}" x="{x + width / 2:.1f}" y="{floor + 20}">{label}</text>'
 
     legend = "".join(f'<span class="key {status}">{status.capitalize()}</span>' for status in Status)
     figure = (

@@ -42,6 +42,6 @@ def _select(name: str, label: str, choices: Mapping[str, str]) -> str:
         f'<option value="{text(value)}">{text(words)}</option>' for value, words in choices.items()
     )
     return (
-        f'<div><label for="filter-{name}">{label}</label>'
+        f'<div class="{name}"><label for="filter-{name}">{label}</label>'
         f'<select id="filter-{name}" name="{name}"><option value="">Any</option>{options}</select></div>'
     )

@@ -8,7 +8,7 @@ from anet_evidence import Finding, Kind, Message, VerificationError, read_transc
 
 from ..run import with_name
 from .items import Context, Key, Line, date, has_no_time_of_day
-from .wording import FIELDS
+from .wording import FIELDS, PARTS
 
 RESULT_BYTES_SHOWN = 1024 * 1024
 _UNSIGNED = Kind.EXPECTATION, Kind.FILE, Kind.ARTIFACT, Kind.OPENFANG
@@ -73,6 +73,8 @@ def _groups(
         hidden |= {"provider"}  # the page has each party once, and shows it from there
     whole_day = has_no_time_of_day(finding)
     heading = "What was found" if finding.kind in _UNSIGNED else "What was signed"
+    if key.shape.subject in PARTS:
+        heading = "The receipt, which holds"
     yield heading, _facts(fields, names, hidden, whole_day)
     if "review" in fields:
         yield "Signed review", _facts(fields["review"], names, whole_day=whole_day)
@@ -86,9 +88,14 @@ def _groups(
         cells = claimed["columns"].items()
         yield "What the sheet says", [(printable(name), _lines(cell)) for name, cell in cells]
     elif claimed:
-        yield "What it claims, unproved", _facts(claimed, names, whole_day=whole_day)
+        yield "What it claims, unproved", _unattributed(_facts(claimed, names, whole_day=whole_day))
         for payment in claimed.get("payments", ()):
-            yield "Payment that it claims, unproved", _facts(payment, names)
+            yield "Payment that it claims, unproved", _unattributed(_facts(payment, names))
+
+
+def _unattributed(facts: Facts) -> Facts:
+    """Without a good signature, nobody is known to say them."""
+    return [(label.partition(", says ")[0], value) for label, value in facts]
 
 
 def _facts(

@@ -240,6 +240,8 @@ def _notes(finding: Finding, shape: Shape, names: Mapping[str, str]) -> Iterator
         yield _first_bad_record(finding)
     if finding.reason and (detail := _plain_detail(finding, shape, names)):
         yield detail
+    if shape.subject == Check.REVIEW and finding.shows("generation") == 2:
+        yield "Its author would be the requester, whom this kind of review does not name"
     if shape.subject in PARTS:
         yield f"The receipt itself, by {short(fields['provider'], names)}, holds"
     if finding.result_status not in (None, "OK", "ok"):

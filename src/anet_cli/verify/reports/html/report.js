@@ -1,4 +1,4 @@
-// The list of items: survey.py wrote its index, and batch.py its blocks. Their strings only ever become text.
+// The list of items: survey.py wrote its index, and batch.py its blocks. Their strings only become text.
 "use strict";
 
 const PAGE = 50;
@@ -57,7 +57,8 @@ class Items {
       const number = this.starts[block] + offset;
       const [source, place, title, notes, date, partner, groups, conversation, result, technical] = members;
       const [shape, party] = [this.shape(number), this.parties[this.columns.party[number]]];
-      return { shape, party, source, place, title, notes, date, partner, groups, conversation, result, technical };
+      const line = { source, place, title, notes, date, partner };
+      return { shape, party, ...line, groups, conversation, result, technical };
     });
   }
 
@@ -183,7 +184,11 @@ function details(item) {
     conversation && h("h4", "Signed transcript, as the provider tells it"),
     conversation && h("ol.talk", conversation.map(turn)),
     result && [h("h4", result[0]), h("pre", result[1])],
-    h("div.columns", checks("Checked", "held", shape.checked), checks("Not checked", "open", shape.notChecked)),
+    h(
+      "div.columns",
+      checks("Checked", "held", shape.checked),
+      checks("Not checked, so not known", "open", shape.notChecked),
+    ),
     party && h("h4", shape.isPartyProved ? "Whose it is" : "Whose it claims to be, unproved"),
     party && h("p", identity(party)),
     groups.map(([heading, facts]) => [h("h4", heading), factList(facts)]),
@@ -233,7 +238,10 @@ function activate(items) {
     if (!matches) return isFiltered() ? "Nothing matches these filters." : "There are no items.";
     const range = `${count(start + 1)}–${count(start + shown.length)} of ${count(matches)}`;
     if (filters.has("item")) return `${range}: one item, and those that refer to it`;
-    return isFiltered() ? `${range} that match, among ${count(items.worstFirst.length)}` : range;
+    if (isFiltered()) return `${range} that match`;
+    // The verdict's total leaves them out.
+    const repeats = items.worstFirst.filter((number) => items.shape(number).status === "repeat").length;
+    return repeats ? `${range}, with ${count(repeats)} repeated` : range;
   }
 
   function changed(name, value) {
@@ -275,7 +283,7 @@ function activate(items) {
   for (const party of providers) options.append(new Option(party.label, party.id));
   form.elements.provider.append(options);
 
-  form.addEventListener("input", ({ target }) => go(changed(target.name, target.value), target.name === "text"));
+  form.addEventListener("input", ({ target: { name, value } }) => go(changed(name, value), name === "text"));
   form.addEventListener("submit", (event) => event.preventDefault());
   $("#clear").addEventListener("click", () => visit(new URLSearchParams()));
   $("#unfold").addEventListener("click", ({ target }) => {
@@ -293,6 +301,12 @@ function activate(items) {
   restore().then(() => location.hash.startsWith(ADDRESS) && $("#items").scrollIntoView());
 }
 
+/** The failures past a table's limit. sections.py wrote and escaped this markup, as it did the page. */
+function addOverflow() {
+  for (const overflow of document.querySelectorAll("noscript")) overflow.outerHTML = overflow.textContent;
+}
+
+addEventListener("beforeprint", addOverflow);
 addEventListener("DOMContentLoaded", async () => {
   for (const section of document.querySelectorAll("main > section")) {
     $("nav").append(h("a", { href: `#${section.id}` }, section.querySelector("h2").textContent));
@@ -308,6 +322,7 @@ addEventListener("DOMContentLoaded", async () => {
   } catch (error) {
     // An old browser, or a file that was cut short: show all that the plain page holds.
     document.documentElement.classList.remove("scripted");
+    addOverflow();
     throw error;
   }
 });

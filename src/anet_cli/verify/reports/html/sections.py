@@ -42,7 +42,12 @@ def failures(survey: Survey) -> Iterator[str]:
         )
         yield note(REASONS[reason].meaning)
         more = link(f"Show all {len(rows):,}", **filters)
-        yield from table("lines", ITEM_COLUMNS, rows, shown=_FAILURES_SHOWN, more=more)
+        yield from table("lines", ITEM_COLUMNS, rows[:ROWS_AT_MOST], shown=_FAILURES_SHOWN, more=more)
+        if overflow := rows[ROWS_AT_MOST:]:
+            # A browser with script keeps this as text, and stays quick. report.js adds it for printing.
+            yield "<noscript>"
+            yield from table("lines", ITEM_COLUMNS, overflow, shown=0, more=more)
+            yield "</noscript>"
         yield "</article>"
 
 

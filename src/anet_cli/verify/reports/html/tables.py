@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from .items import Key, Line, short
 from .wording import STATUSES
 
-ROWS_AT_MOST = 1000  # of a table whose rows can all be found among the items
+ROWS_AT_MOST = 1000  # in one table; the list of items has the rest
 UNPROVED = '<span class="unproved">unproved</span>'
 ITEM_COLUMNS = "Item", "Whose", "Dated (UTC)"
 

@@ -12,6 +12,7 @@ from .items import IDENTITY, capitalised
 from .tables import address, party
 from .wording import REPEAT
 
+_POINTS_UNSCROLLED = 30
 _OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]+")
 
 
@@ -50,8 +51,9 @@ def caveats(run: Run) -> str:
     hint = ""
     if any(map(_OPTION.search, ordered)):
         hint = "<small>Words after two dashes are options for whoever runs the audit again.</small>"
+    scrolling = ' class="long" tabindex="0"' if len(ordered) > _POINTS_UNSCROLLED else ""
     heading = f"Read with this verdict: {counted(len(ordered), 'point')}"
-    return f'<div class="caveats"><h2>{heading}</h2><ul tabindex="0">{lines}</ul>{hint}</div>'
+    return f'<div class="caveats"><h2>{heading}</h2><ul{scrolling}>{lines}</ul>{hint}</div>'
 
 
 def _marked_up(caveat: str) -> str:
