@@ -11,9 +11,18 @@ from playwright.sync_api import expect
 from anet_evidence.testing import NOW, flip_bit, make_call, make_identity, make_ledger
 from tests.support import VECTORS, run
 from tests.support.browser import fits_its_window
-
-from .conftest import MARKUP, SPELLED_OUT, items, matches, opened, receipt, report_on, search, settled
-from .quarter import ACME, CLIENT, EXPORT, FRIENDLY, GHOST, OPTIONS, job, text
+from tests.support.quarter import ACME, CLIENT, EXPORT, FRIENDLY, GHOST, OPTIONS, job, text
+from tests.support.reports import (
+    MARKUP,
+    SPELLED_OUT,
+    items,
+    matches,
+    opened,
+    receipt,
+    report_on,
+    search,
+    settled,
+)
 
 
 def cells(row):

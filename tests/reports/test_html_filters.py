@@ -9,9 +9,8 @@ from playwright.sync_api import expect
 from anet_cli.verify.reports.html.page import BRIEF_PAST_ITEMS
 from anet_evidence import format_time
 from tests.support import run
-
-from .conftest import items, matches, opened, receipt, report_on, search, settled
-from .quarter import ACME, BOLT, EXPORT
+from tests.support.quarter import ACME, BOLT, EXPORT
+from tests.support.reports import items, matches, opened, receipt, report_on, search, settled
 
 
 def choose(page, **choices):

@@ -9,7 +9,7 @@ from itertools import count
 import aiohttp
 import pytest
 
-from .quarter import EXPORT
+from tests.support.quarter import EXPORT
 
 # With no name resolved, Firefox reaches none of its own services.
 PREFERENCES = {"network.dns.disabled": True, "network.captive-portal-service.enabled": False}

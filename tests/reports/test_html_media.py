@@ -10,9 +10,8 @@ from playwright.sync_api import expect
 
 from anet_cli.verify.reports.html.tables import ROWS_AT_MOST
 from tests.support.browser import fits_its_window
-
-from .conftest import items, opened, report_on
-from .quarter import EXPORT
+from tests.support.quarter import EXPORT
+from tests.support.reports import items, opened, report_on
 
 RETIRED = [f"ix_old_{number:02}" for number in range(70)]
 # The lowest ratio of WCAG 2 between any visible text and the colour behind it.

@@ -8,8 +8,7 @@ from anet_evidence import Kind, Reason, Status
 from anet_evidence.testing import make_evidence
 from tests.support import run
 from tests.support.report_schema import SCHEMA, VALIDATOR
-
-from .conftest import HOSTILE
+from tests.support.reports import HOSTILE
 
 
 @pytest.fixture
