@@ -161,3 +161,9 @@ def test_securesystemslib_verifies_a_statement(signed, tmp_path):
     envelope.payload += b" "
     with pytest.raises(VerificationError):
         envelope.verify([key], threshold=1)
+
+
+def test_a_trusted_history_is_not_taken_for_one_offered_as_the_signers(reasons):
+    files = {"t/witnesses/hub.kel": BOLT.kel, "r": EVIDENCE.receipt}
+    assert reasons("r", "--trust", "t", files=files) == (2, {"r#0": "NO_KEY_HISTORY"})
+    assert reasons("--receipt", "r", "--trust", "t") == (2, {"r": "NO_KEY_HISTORY"})

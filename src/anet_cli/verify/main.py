@@ -12,7 +12,7 @@ from .arguments import Arguments, UsageError, check_combination, parse
 from .inputs.histories import Histories
 from .inputs.parties import Parties, read_parties
 from .output import complain, remark, say, tolerate_any_terminal
-from .reports.receipt_text import fetched_lines, receipt_lines, receipt_remarks
+from .reports.receipt_text import ONLY_THE_RECEIPT, fetched_lines, receipt_lines, receipt_remarks
 from .single import ReceiptCheck
 
 if TYPE_CHECKING:
@@ -139,6 +139,8 @@ def _audit(
     with BulkCheck(given, parties, histories) as check:
         audit = check.run([receipt.as_input()] if receipt else ())
         run = run_of(check, audit)
+        if receipt and receipt.is_of_a_task:
+            run = run._replace(caveats=[*run.caveats, ONLY_THE_RECEIPT])
         publish(given, run)
     if given.on_summary:
         given.on_summary(audit.summary)

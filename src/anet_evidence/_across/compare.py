@@ -62,8 +62,9 @@ class Conflicts:
         for slot, cid in self._entries(finding, sorted(its_slots)):
             rivals = (source for other_cid, source in self._signed[slot].items() if other_cid != cid)
             if (rival := next(rivals, None)) is not None:
+                part = {"failed_part": Check.REVIEW} if slot[0] == "review" else {}
                 return spoiled(
-                    finding, VerificationError(Reason.CONFLICT, self._WORDS[slot[0]]), partner=rival
+                    finding, VerificationError(Reason.CONFLICT, self._WORDS[slot[0]]), partner=rival, **part
                 )
         return finding
 

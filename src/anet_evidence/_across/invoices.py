@@ -58,7 +58,6 @@ def check_invoices(
     for aid, name in policy.names.items():
         aids_named[name.casefold()].add(aid)
     for invoice in invoices:
-        claimed = _claims(invoice)
         try:
             if not invoice.interaction_id:
                 raise VerificationError(Reason.NO_RECEIPT, "the row names no interaction")
@@ -71,9 +70,20 @@ def check_invoices(
                 for payment in in_ledgers.get((invoice.interaction_id, receipt.provider), ())
                 if receipt.requester in (None, payment["payer"])
             }
-            yield _backed(invoice, receipt, amounts, policy)._replace(claimed=claimed)
+            yield _backed(invoice, receipt, amounts, policy)
         except VerificationError as fault:
-            yield Finding.failed(invoice.source, Kind.EXPECTATION, fault)._replace(claimed=claimed)
+            sources = [receipt.source for receipt in receipts.get(invoice.interaction_id, ())]
+            fields = {"partner": min(sources)} if sources else {}
+            yield Finding(
+                invoice.source,
+                Kind.EXPECTATION,
+                fault.reason,
+                fault.detail,
+                (),
+                (),
+                fields,
+                claimed=_claims(invoice),
+            )
 
 
 def count_unbilled(invoices: Iterable[Invoice], findings: Iterable[Finding]) -> int:
@@ -181,4 +191,6 @@ def _backed(invoice: Invoice, receipt: _Receipt, amounts: Mapping[str, int], pol
         if invoice.amount != settled:
             detail = f"the row bills {invoice.amount}, but the hub settled {settled}"
             raise VerificationError(Reason.POLICY_MISMATCH, detail)
-    return Finding(invoice.source, Kind.EXPECTATION, None, "", *sort_checks(checks), fields)
+    return Finding(
+        invoice.source, Kind.EXPECTATION, None, "", *sort_checks(checks), fields, claimed=_claims(invoice)
+    )

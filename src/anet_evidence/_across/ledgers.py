@@ -83,6 +83,7 @@ class Ledgers:
         self._vouchers = defaultdict[tuple[str, str], list[Voucher]](list)  # by result CID and interaction
         self._interactions: dict[str, str] = {}  # by result CID, for a receipt that hides its own
         self._paid_for = defaultdict[tuple[str, str, str], set[str]](set)
+        self._sources: dict[str | None, str] = {}  # by signer
         self.results: list[Recorded] = []
 
     def __bool__(self) -> bool:
@@ -92,6 +93,8 @@ class Ledgers:
         """Give only the longest copy of each ledger that passed."""
         # The first record of each interaction and role. It names the peer and the request.
         openings: dict[tuple[str, str], Entry] = {}
+        if entries:
+            self._sources[ledger.signer] = source
         for entry in entries:
             self._entries[ledger.signer, entry.interaction_id].append(entry)
             opening = openings.setdefault((entry.interaction_id, entry.role), entry)
@@ -153,7 +156,7 @@ class Ledgers:
                 if entry.role != role:
                     continue
                 if fault := _disagreement(entry, finding):
-                    finding = spoiled(finding, fault)
+                    finding = spoiled(finding, fault, partner=self._sources[party])
                 elif entry.failure and entry.result_cid and Check.RESULT not in finding.checked:
                     # Or a failure could be billed by leaving its result out.
                     finding = finding._replace(fields={**finding.fields, "result_status": entry.failure})

@@ -16,7 +16,7 @@ from .._receipts.record import Record
 from .._receipts.review import Review, VerifiedReviewAttestation, read_review
 from .._receipts.verify import verify_record
 from .._receipts.vouchers import NO_SUPPORT, Support, VouchedBy, Voucher
-from .._verdict import Check, Reason, Status, VerificationError
+from .._verdict import Check, Checks, Reason, Status, VerificationError
 from .finding import Finding, Kind
 
 _FAILED_CHECK = {Reason.RESULT_MISMATCH: Check.RESULT, Reason.REQUEST_MISMATCH: Check.REQUEST}
@@ -27,12 +27,13 @@ def judge_record(
     source: str, record: Record, kel: Kels, policy: Policy, keep_content: bool, support: Support = NO_SUPPORT
 ) -> Finding:
     try:
-        known = verify_record(record, kel, policy=policy, support=support).details
+        proof = verify_record(record, kel, policy=policy, support=support)
     except VerificationError as fault:
         if fault.established is None:
             return refused_record(source, record, fault, keep_content)
-        return _with_fault(_finding(source, fault.established, keep_content), fault, record)
-    return _finding(source, known, keep_content)
+        known = fault.established
+        return _with_fault(_finding(source, known, known.not_checked, keep_content), fault, record)
+    return _finding(source, proof.details, proof.not_checked, keep_content)
 
 
 def refused_record(source: str, record: Record, fault: VerificationError, keep_content: bool) -> Finding:
@@ -65,7 +66,7 @@ def receipt_finding(
     """A receipt that you verified yourself, as `audit` would report it."""
     if not isinstance(proof, VerifiedReceipt):
         raise TypeError("give the VerifiedReceipt of a pass; for a refusal, use Finding.failed")
-    finding = _finding(source, proof.details, keep_content=False)
+    finding = _finding(source, proof.details, proof.not_checked, keep_content=False)
     fields, checked, not_checked = dict(finding.fields), finding.checked, finding.not_checked
     if review:
         if review.review.receipt_cid != proof.receipt.cid:
@@ -81,7 +82,7 @@ def receipt_finding(
     return finding._replace(fields=fields, checked=tuple(dict.fromkeys(checked)), not_checked=left)
 
 
-def _finding(source: str, known: Established, keep_content: bool) -> Finding:
+def _finding(source: str, known: Established, not_checked: Checks, keep_content: bool) -> Finding:
     receipt, says = known.receipt, known.says
     fields: dict[str, Any] = {
         "generation": receipt.generation,
@@ -131,7 +132,7 @@ def _finding(source: str, known: Established, keep_content: bool) -> Finding:
         None,
         "",
         known.checked,
-        known.not_checked,
+        not_checked,
         fields,
         False,
         result,

@@ -60,9 +60,12 @@ class Place(NamedTuple):
     size: int = 0
 
     def load(self) -> Piece | Ready:
-        if isinstance(self.piece, Ready) or self.text is None:
+        if isinstance(self.piece, Ready) or self.piece.data or self.text is None:
             return self.piece
         return self.piece._replace(data=self.text.read(self.start, self.size))
+
+    def unloaded(self) -> "Place":
+        return self if isinstance(self.piece, Ready) else self._replace(piece=self.piece._replace(data=b""))
 
 
 class LedgerFile(NamedTuple):
@@ -216,7 +219,7 @@ def _lines(file: Source | None, text: Source, prefix: str, number: int) -> Itera
         any_row = any_row or not chunk.isspace()
         size = len(chunk) if len(chunk) < PIECE_BYTES else chunk.rfind(b"\n") + 1
         if size:
-            yield Place(Piece(prefix, number, Layout.LINES), file, text, start, size)
+            yield Place(Piece(prefix, number, Layout.LINES, None, chunk[:size]), file, text, start, size)
             number += chunk.count(b"\n")
         else:
             size = _line_size(text, start)

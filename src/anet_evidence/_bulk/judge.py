@@ -20,6 +20,9 @@ from .._verdict import unreadable
 from .pieces import Piece, Ready, read_piece
 from .store import Packed, pack
 
+_SENT_REMEMBERED = 100_000
+_sent: set[int] = set()  # by this process
+
 View = tuple[str, int]
 """An AID, and how many key states a record was judged under: 0 without a history, and -1 for a fork."""
 
@@ -34,7 +37,7 @@ class BatchSettings(NamedTuple):
 class FirstPass(NamedTuple):
     packed: Packed
     views: list[tuple[View, ...]]  # for each item
-    histories: set[bytes]
+    histories: dict[bytes, KeyHistory | None]  # by their bytes; None for one that was sent before
     others: list[tuple[int, int, str, Item]]  # no records: each one's index, piece and source
     checksum: int
 
@@ -97,7 +100,7 @@ def first_pass(pieces: Sequence[Piece | Ready], settings: BatchSettings) -> Firs
             finding = not_yet_checked(source)
             views.append(())
         findings.append(finding)
-    return FirstPass(pack(findings), views, set(histories), others, _checksum(pieces))
+    return FirstPass(pack(findings), views, _each_sent_once(histories), others, _checksum(pieces))
 
 
 def judge_again(
@@ -144,6 +147,15 @@ def _unread(source: str, item: Unread, keep_content: bool) -> Finding:
     if item.record is None:
         return Finding.failed(source, item.kind, item.fault)
     return refused_record(source, item.record, item.fault, keep_content)
+
+
+def _each_sent_once(histories: dict[bytes, KeyHistory]) -> dict[bytes, KeyHistory | None]:
+    """Sending a history saves its replay, but not a thousand times. One that did not arrive is replayed."""
+    if len(_sent) > _SENT_REMEMBERED:
+        _sent.clear()
+    fresh = {wire: None if hash(wire) in _sent else history for wire, history in histories.items()}
+    _sent.update(map(hash, histories))
+    return fresh
 
 
 def _checksum(pieces: Sequence[Piece | Ready]) -> int:

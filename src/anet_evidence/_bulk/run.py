@@ -24,7 +24,7 @@ from .._policy import NO_EXPECTATIONS, Policy
 from .._verdict import Reason, VerificationError, missing
 from .chains import first_record
 from .inputs import PIECE_BYTES, Input, Inputs, LedgerFile, OpenFangRows, Part, Place
-from .judge import BatchSettings, RunKeyring, first_pass, not_yet_checked
+from .judge import BatchSettings, FirstPass, RunKeyring, first_pass, not_yet_checked
 from .others import OtherChecks, Waiting
 from .outcome import Audit
 from .records import Records
@@ -111,7 +111,7 @@ class _Run:
     ) -> None:
         self._policy, self._head, self._scheduler, self._progress = policy, head, scheduler, progress
         aids = sorted(given)
-        self.given, offered = set(aids), tuple(aids[:1])
+        self.given, offered = set(aids), tuple(sorted(given.offered())[:1])
         self.keyring = RunKeyring(given, offered)
         self._settings = BatchSettings(
             policy, keep_content, pickle.dumps(given.copy(aids[:_HISTORIES_SENT])), offered
@@ -148,7 +148,7 @@ class _Run:
             if isinstance(part, Place):
                 try:
                     pieces.append(part.load())
-                    places.append(part)
+                    places.append(part.unloaded())
                     size += part.size
                 except VerificationError as fault:
                     part = Finding.failed(part.text.name if part.text else "", Kind.INPUT, fault)
@@ -159,10 +159,10 @@ class _Run:
             if part is not None and not isinstance(part, Place):
                 yield part
 
-    def _add_batch(self, places: list[Place], judged: Any) -> None:
+    def _add_batch(self, places: list[Place], judged: FirstPass) -> None:
         batch = self.records.add(places, judged)
-        for wire in judged.histories - self._histories_met:
-            self._histories_met.add(self.keyring.add(wire).wire)
+        for wire in judged.histories.keys() - self._histories_met:
+            self._histories_met.add(self.keyring.add(judged.histories[wire] or wire).wire)
         logs = {}
         for index, piece_number, source, item in judged.others:
             if isinstance(item, OpenFangExport):

@@ -58,7 +58,9 @@ def read_trust(folder: Path) -> Trust:
         names={party.history.aid: party.name for party in reversed(by_precedence)},
         allow_lists=[ROLES[role] for role in roles],
     )
-    return Trust(policy, Keyring(party.history for party in parties), parties)
+    keyring = Keyring(party.history for party in parties)
+    keyring.background.update(keyring)  # so a signer who is not among them merely lacks a history
+    return Trust(policy, keyring, parties)
 
 
 def _party_name(file_name: str) -> str:

@@ -9,6 +9,7 @@ from .. import limits
 from .._verdict import Reason, VerificationError, malformed, unreadable
 
 _BLANK = " \t\r\n\N{ZERO WIDTH NO-BREAK SPACE}"
+_CONTAINERS = {dict, list}
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 # Under these names some form holds evidence. With text or a number in it, such a member is only a remark.
 WRAPPERS = {
@@ -58,7 +59,12 @@ def parse_json(data: bytes | str, what: str) -> Any:
         if end < len(text):
             raise json.JSONDecodeError("Extra data", text, end)
         # Python's own limit depends on the caller's stack. Few brackets cannot nest deeply.
-        if text.count("[") + text.count("{") > limits.JSON_DEPTH and _depth(value) > limits.JSON_DEPTH:
+        is_flat = type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values()))
+        if (
+            not is_flat
+            and sum(map(text.count, "[{")) > limits.JSON_DEPTH
+            and _depth(value) > limits.JSON_DEPTH
+        ):
             raise RecursionError
     except ValueError as error:
         raise malformed(f"the {what} is not valid JSON: {error}") from None

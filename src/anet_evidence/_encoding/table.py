@@ -77,29 +77,28 @@ class Table:
     def __init__(self, what: str, fields: dict[Any, tuple[str, Type]]) -> None:
         self.what = what
         self.fields = fields
+        self._columns = {key: (place, *field) for place, (key, field) in enumerate(fields.items())}
+        self._absent: dict[str, Any] = {name: None for name, kind in fields.values() if not kind.required}
 
     def read(self, value: Any) -> dict[str, Any]:
         """The values by name, with None for an absent one. Nested maps are the caller's."""
         if type(value) is not dict:
             raise malformed(f"the {self.what} is not a CBOR map")
-        for key in value:
+        named, last_place = self._absent.copy(), -1
+        for key, item in value.items():
             # Python takes `True` and `1.0` for the key 1.
-            if key not in self.fields or type(key) not in _KEY_TYPES:
+            if key not in self._columns or type(key) not in _KEY_TYPES:
                 raise malformed(f"the {self.what} has the unknown key {key!r:.40}")
-        named, keys_in_order = {}, []
-        for key, (name, kind) in self.fields.items():
-            if key in value:
-                item = named[name] = value[key]
-                has_type = type(item) is kind.python or kind.python is None
-                if not has_type or (kind.test and not kind.test(item)):
-                    raise malformed(f"{name} (key {key}) of the {self.what} must be {kind.wording}")
-                keys_in_order.append(key)
-            elif kind.required:
-                raise malformed(f"the {self.what} lacks {name} (key {key})")
-            else:
-                named[name] = None
-        if list(value) != keys_in_order:
-            raise malformed(f"the keys of the {self.what} are out of order")
+            place, name, kind = self._columns[key]
+            has_type = type(item) is kind.python or kind.python is None
+            if not has_type or (kind.test and not kind.test(item)):
+                raise malformed(f"{name} (key {key}) of the {self.what} must be {kind.wording}")
+            if place < last_place:
+                raise malformed(f"the keys of the {self.what} are out of order")
+            named[name], last_place = item, place
+        if len(named) < len(self.fields):
+            key, name = next((key, name) for key, (name, _) in self.fields.items() if name not in named)
+            raise malformed(f"the {self.what} lacks {name} (key {key})")
         return named
 
     def decode(self, data: bytes) -> dict[str, Any]:

@@ -42,14 +42,14 @@ def read_invoices(sheet: bytes, name: str = "sheet") -> list[Invoice]:
         check for check in (Check.PROVIDER, Check.AMOUNT) if any(check in name.casefold() for name in names)
     ]
     not_compared = tuple(check for check in alike if check not in places)
-    invoices = []
+    interaction_heading, invoices = _trim(header[places["interaction"]]), []
     for number, cells in rows:
         if any(map(_trim, cells[len(header) :])):
             raise unreadable(f"row {number} has more cells than the header, so its columns may have shifted")
         named = {
             heading: _trim(cells[place]) if place < len(cells) else "" for heading, place in places.items()
         }
-        if _heading(named["interaction"]) == "interaction":  # the header again, as on a new page
+        if named["interaction"] == interaction_heading:  # the header again, as on a new page
             continue
         if _is_blank_or_total(cells, named):
             continue
@@ -154,6 +154,8 @@ def _is_blank_or_total(cells: list[str], named: dict[str, str]) -> bool:
 
 def _amount(text: str) -> Decimal | str:
     """Text, if it is no number, or if it is one in England and another in Germany."""
+    if text.isdecimal():
+        return Decimal(text)
     number = _NUMBER.fullmatch(text)
     if number is None or _THOUSANDS_OR_DECIMALS.fullmatch(text):
         return text

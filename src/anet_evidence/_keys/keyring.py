@@ -8,19 +8,17 @@ from .._encoding.wrapping import Wire
 from .._verdict import Reason, VerificationError
 from .kel import KeyHistory, verify_kel
 
-# By the longest history that each remembers, so that neither grows past some tens of MiB.
-_REPLAYS = {8192: lru_cache(maxsize=4096)(verify_kel), 65536: lru_cache(maxsize=256)(verify_kel)}
+# Two sizes, so that neither grows past some tens of MiB.
+_SHORT, _LONG = 8192, 65536
+_replay_short = lru_cache(maxsize=4096)(verify_kel)
+_replay_long = lru_cache(maxsize=256)(verify_kel)
 
 
 def replay(kel: Wire | KeyHistory) -> KeyHistory:
     """Every record of a provider carries its history, and replaying it each time would triple a run."""
-    if isinstance(kel, KeyHistory):
-        return kel
-    if isinstance(kel, (str, bytes)):
-        for longest, replay_once in _REPLAYS.items():
-            if len(kel) <= longest:
-                return replay_once(kel)
-    return verify_kel(kel)
+    if isinstance(kel, (str, bytes)) and len(kel) <= _LONG:
+        return _replay_short(kel) if len(kel) <= _SHORT else _replay_long(kel)
+    return kel if isinstance(kel, KeyHistory) else verify_kel(kel)
 
 
 def longer_of(known: KeyHistory | None, other: KeyHistory) -> KeyHistory:
@@ -44,8 +42,10 @@ class Keyring:
     def __init__(self, kels: "Kels" = None) -> None:
         self._longest: dict[str, KeyHistory] = {}
         self.forks: set[str] = set()
+        self.background: set[str] = set()  # AIDs that are known, but were not offered as any item's signer
         if isinstance(kels, Keyring):
             self._longest, self.forks = dict(kels._longest), set(kels.forks)
+            self.background = set(kels.background)
         elif isinstance(kels, (KeyHistory, str, bytes)):
             self.add(kels)
         elif isinstance(kels, (bytearray, memoryview)):
@@ -57,6 +57,7 @@ class Keyring:
     def add(self, kel: Wire | KeyHistory) -> KeyHistory:
         """Return the history given. One that does not replay raises VerificationError and changes nothing."""
         history = replay(kel)
+        self.background.discard(history.aid)
         try:
             self._longest[history.aid] = longer_of(self._longest.get(history.aid), history)
         except VerificationError:
@@ -78,7 +79,7 @@ class Keyring:
 
     def offered(self) -> Iterable[str]:
         """The AIDs whose histories the caller offered as a signer's."""
-        return self._longest
+        return self._longest.keys() - self.background if self.background else self._longest
 
     def copy(self, aids: Iterable[str] | None = None) -> "Keyring":
         """With `aids`, of only what is known about those."""
@@ -86,6 +87,7 @@ class Keyring:
             return Keyring(self)
         twin = Keyring(self._longest[aid] for aid in aids if aid in self._longest)
         twin.forks = self.forks.intersection(twin)
+        twin.background = self.background.intersection(twin)
         return twin
 
     def __contains__(self, aid: object) -> bool:

@@ -33,6 +33,7 @@ CLAIMS = {
     "state": "state",
 }
 _TEXTS = {*SIGNED, *CONTENT, *OPENINGS, "goal", "interaction_id", "receipt_cid"}
+_TEXT_TYPES = {str, type(None)}
 MEMBERS = {*_TEXTS, *CLAIMS, "warnings", "receipt_verified", "reviewed"}
 # What carries evidence in the other forms, and so must not stand unchecked in a record.
 OTHER_FORMS = {"results", "tasks", "artifacts", "history", "entries", "kel", "anet.receipt"}
@@ -68,14 +69,10 @@ def read_record(item: Mapping[str, Any]) -> Record:
         require_plain_members(item, MEMBERS, "record", OTHER_FORMS)
         if isinstance(item.get("metadata"), dict):
             require_plain_members(item["metadata"], set(), "record's metadata", {"anet.receipt"})
-    claims = []
-    for name, value in item.items():
-        if value is None:
-            continue
-        if name in _TEXTS and type(value) is not str:
-            raise malformed(f'"{name}" must be a JSON string')
-        if name in CLAIMS:
-            claims.append((name, CLAIMS[name], value))
+    if not _TEXT_TYPES.issuperset(map(type, map(item.get, _TEXTS))):
+        name = min(name for name in _TEXTS if type(item.get(name)) not in _TEXT_TYPES)
+        raise malformed(f'"{name}" must be a JSON string')
+    claims = [(name, CLAIMS[name], item[name]) for name in item if name in CLAIMS and item[name] is not None]
     if not item.get("receipt"):
         raise missing("the record holds no receipt")
     request, salt = item.get("request"), item.get("rsalt")
@@ -91,7 +88,7 @@ def read_record(item: Mapping[str, Any]) -> Record:
         attestation=item.get("attestation") or None,
         nonce=item.get("nonce") or None,
         requester_salt=from_base64(salt, "rsalt") if salt else None,
-        warnings=_warnings(item),
+        warnings=_warnings(item.get("warnings"), item.get("receipt_verified")),
     )
 
 
@@ -105,9 +102,8 @@ def _result(text: str | None, encoded: str | None) -> bytes | None:
     return decoded
 
 
-def _warnings(item: Mapping[str, Any]) -> list[str]:
-    given = item.get("warnings") or []
-    warnings = list(map(str, given)) if isinstance(given, list) else [str(given)]
-    if item.get("receipt_verified") == "mismatch":
-        warnings.append(MISMATCH_WARNING)
+def _warnings(given: Any, verdict: Any) -> list[str]:
+    warnings = [MISMATCH_WARNING] if verdict == "mismatch" else []
+    if given:
+        warnings += map(str, given) if isinstance(given, list) else [str(given)]
     return warnings

@@ -12,6 +12,7 @@ SUCCESSES = {"OK", "ok"}
 DELIVERIES = {*SUCCESSES, "UNVERIFIED"}  # the work was done, though its effect was not observed
 _JSON_START = rb"[ \t\r\n]*[\[{]"
 _TRANSCRIPT_START = rb'\s*\[\s*\{\s*"from"|\s*\{\s*"v"\s*:(?:2,"nonce":"([\w-]+)")?'
+_SENDERS = "requester", "provider"
 _MESSAGE_MEMBERS = {"from", "body", "attachments"}
 
 
@@ -64,11 +65,11 @@ def read_result(result: Measured) -> ResultFacts:
     if not result.data.startswith((b"[", b"{")) and not re.match(_JSON_START, result.data):
         return NO_FACTS
     try:
-        document = parse_json(result.data if result.is_whole else b"", "result")
+        document = parse_json(result.data.decode() if result.is_whole else "", "result")
         if isinstance(document, list) or ("v" in document and "messages" in document):
             transcript = _transcript(document)
             return ResultFacts(transcript.messages, transcript.nonce or None)
-    except VerificationError:
+    except (VerificationError, UnicodeError):
         start = re.match(_TRANSCRIPT_START, result.data)
         if start is None:
             return NO_FACTS
@@ -103,14 +104,15 @@ def _transcript(document: Any) -> Transcript:
 
 
 def _message(value: Any) -> Message:
-    sender, body = _member(value, "from", str), _member(value, "body", str)
-    if sender not in ("requester", "provider"):
-        raise malformed('a transcript message must be from "requester" or "provider"')
+    if type(value) is not dict or type(value.get("body")) is not str or value.get("from") not in _SENDERS:
+        raise malformed(
+            'each message of a transcript needs a "body", and is "from" the requester or provider'
+        )
     if len(value) == 2:
-        return Message(sender, body)
+        return Message(value["from"], value["body"])
     require_plain_members(value, _MESSAGE_MEMBERS, "transcript")
     attachments = _member(value, "attachments", list) if "attachments" in value else ()
-    return Message(sender, body, tuple(map(_attachment, attachments)))
+    return Message(value["from"], value["body"], tuple(map(_attachment, attachments)))
 
 
 def _attachment(value: Any) -> Attachment:

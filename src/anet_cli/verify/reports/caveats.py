@@ -11,7 +11,7 @@ from .run import with_name
 _NAMED_AT_MOST = 20
 _NOT_CHECKED = {
     Check.LATEST: "that no later event exists",
-    Check.PROVIDER: "whose AID this is (--provider)",
+    Check.PROVIDER: "whose identity this is (--provider)",
     Check.HEAD: "that the end was not cut off (--head)",
     Check.SIGNER: "whose ledger this is (--provider)",
     Check.MANIFEST: "the manifest, which is missing",

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 CLAIMED_DATES = "note: dates were taken on trust (--at claimed); a stolen retired key could backdate."
 ANY_PROVIDER = "any provider was accepted, and anyone can make an identity; name yours with --provider"
+ONLY_THE_RECEIPT = "the reply, history and payments that the task shows were not checked; give it as a PATH"
 NOT_CHECKED_IN_RECEIPT = {
     Check.GOAL: "the goal, which only the request proves",
     Check.STATE: "the task's state or status, which is not signed",
@@ -65,7 +66,7 @@ def receipt_remarks(check: ReceiptCheck) -> Iterator[str]:
     if known.receipt.provider in names:
         yield f"{known.receipt.provider} is {names[known.receipt.provider]}"
     if check.is_of_a_task:
-        yield "the reply, history and payments that the task shows were not checked; give it as a PATH"
+        yield ONLY_THE_RECEIPT
     for left in known.not_checked:
         is_asked = left is Check.ATTACHMENTS and check.given.attachments
         if left in NOT_CHECKED_IN_RECEIPT and left not in _SAID_ON_STANDARD_OUTPUT and not is_asked:
