@@ -39,6 +39,9 @@ SEEDS = [
 
 
 def seeds():
+    for line in (VECTORS / "runs.jsonl").read_bytes().splitlines():
+        for text in json.loads(line)["inputs"]:
+            yield "conversation", text.encode()
     for name, target in TARGETS.items():
         yield name, target.sample
     for kind, member, name in SEEDS:
@@ -59,5 +62,5 @@ if __name__ == "__main__":
     corpus.mkdir(parents=True, exist_ok=True)
     for number, (name, data) in enumerate(dict.fromkeys(seeds())):
         (corpus / f"seed-{number}").write_bytes(bytes([list(TARGETS).index(name)]) + data)
-    atheris.Setup([*sys.argv, f"-artifact_prefix={corpus}/", "-timeout=5"], run_one)
+    atheris.Setup([*sys.argv, "-max_len=16384", f"-artifact_prefix={corpus}/", "-timeout=5"], run_one)
     atheris.Fuzz()

@@ -17,7 +17,7 @@ from anet_evidence import cbor
 from anet_evidence.signing import Identity, sign_request
 from anet_evidence.testing import NOW
 
-from .cases import kels, ledgers, reviews, texts, witnesses
+from .cases import hub_objects, kels, ledgers, reviews, runs, texts, witnesses
 from .cases.cast import EVIDENCE, HUB, routinely
 from .forge import Raw, encode, last_event, sign, signed_object
 
@@ -102,6 +102,10 @@ def head_attestation(data):
     return anet.verify_head_attestation(data, KEYRING, policy=HELD)
 
 
+def settlement(data):
+    return anet.verify_settlement(data, KEYRING, policy=HELD)
+
+
 def ledger(*lines):
     return anet.verify_ledger(lines, KEYRING, policy=HELD)
 
@@ -137,6 +141,7 @@ SIGNED_OBJECTS = {
     "review attestation": (review_attestation, reviews.ATTESTATION, HUB.seed),
     "notice": (notice, witnesses.NOTICE, HUB.seed),
     "head attestation": (head_attestation, witnesses.ATTESTATION, HUB.seed),
+    "settlement": (settlement, hub_objects.SETTLEMENT, HUB.seed),
 }
 CBOR_TARGETS = {
     **{name: Target(call, wire) for name, (call, wire, _) in SIGNED_OBJECTS.items()},
@@ -176,7 +181,57 @@ JSON_TARGETS = {
     "openfang table": Target(openfang, json.dumps(texts.audit_rows(2)).encode()),
     "openfang window": Target(openfang, json.dumps(texts.audit_export(texts.audit_rows(3)[1:])).encode()),
 }
+
+
+def audited(*beside):
+    """An audit raises nothing for bad evidence, and its findings are fit for a report."""
+
+    def call(data):
+        inputs = [("fuzzed", data), *((str(n), json.dumps(each).encode()) for n, each in enumerate(beside))]
+        try:
+            found = anet.audit(inputs, FORM_KELS, keep_content=True)
+        except anet.VerificationError as fault:
+            raise AssertionError("audit raised") from fault
+        json.dumps([finding.as_dict() for finding in found])
+        assert found.summary == anet.Summary.of(found)
+        for reader in anet.read_histories, anet.find_receipt:
+            with suppress(anet.VerificationError):
+                reader(data)
+        if not found:
+            raise anet.VerificationError(anet.Reason.MALFORMED, repr(found))
+
+    return call
+
+
+def form(value, *beside):
+    return Target(audited(*beside), value if isinstance(value, bytes) else json.dumps(value).encode())
+
+
+def sheet(data):
+    questions = anet.Questions(invoices=anet.read_invoices(data))
+    return anet.audit([("call", [runs.CALL.record()])], HUB.kel, questions=questions)
+
+
+def signed_outcome(result):
+    """A call's result, with its payment, under a real signature."""
+    return anet.verify_receipt(covered(6, result), KEYRING, result=result, policy=HELD)
+
+
+FORM_KELS = anet.Keyring([HUB.kel, NEW.kel, hub_objects.AUDITOR.kel])
+FORM_TARGETS = {
+    **{f"task {name}": form(saved) for name, saved in runs.wrappers(runs.CALL.task()).items()},
+    "conversation": form(runs.TALK.task(), runs.TALK.record()),
+    "export": form(json.dumps({"results": [OLD.record(), NEW.record()]}, indent=1).encode()),
+    "listing": form({"agents": [hub_objects.LISTING]}),
+    "card": form(hub_objects.CARD),
+    "balance proof": form(hub_objects.BALANCE),
+    "statement": form(hub_objects.STATEMENT),
+    "supply page": form({"entries": [{"seq": 0, "record": hub_objects.text(EPOCH.wire)}]}),
+    "signed outcome": Target(signed_outcome, runs.CALL.result),
+    "sheet": Target(sheet, b"Title\n\nInteraction;Provider;Amount\nix_call;;2,00\nTotal;;2\n"),
+}
 TARGETS = {
+    **FORM_TARGETS,
     **CBOR_TARGETS,
     **JSON_TARGETS,
     "ledger file": Target(
