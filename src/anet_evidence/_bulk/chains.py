@@ -48,7 +48,7 @@ def first_record(file: LedgerFile) -> LedgerRecord | None:
     return None
 
 
-class Copy:
+class LedgerCopy:
     """One ledger file on its way to a finding."""
 
     finding: Finding
@@ -98,7 +98,7 @@ class ChainChecks(NamedTuple):
 
     def check(self, files: Iterable[LedgerFile], ledgers: Ledgers) -> list[Finding]:
         """A finding for each file. The longest copy of each ledger that passes is added to `ledgers`."""
-        copies, by_chain = [Copy(file) for file in files], defaultdict[str, list[Copy]](list)
+        copies, by_chain = [LedgerCopy(file) for file in files], defaultdict[str, list[LedgerCopy]](list)
         for copy in copies:
             copy.finding = judge_held(partial(self._judge, copy), self.policy, self.held_at(copy.file.file))
             if copy.proof:
@@ -111,7 +111,7 @@ class ChainChecks(NamedTuple):
                 ledgers.add(longest.file.name, longest.proof, longest.entries)
         return [copy.finding for copy in copies]
 
-    def _judge(self, copy: Copy, policy: Policy) -> Finding:
+    def _judge(self, copy: LedgerCopy, policy: Policy) -> Finding:
         first = first_record(copy.file)
         # A hub has two chains, its ledger and its supply, and an attestation is about one of them.
         attestations = [seen for seen in self.attestations if first and seen.chain_did == first.chain_did]
@@ -142,7 +142,7 @@ class ChainChecks(NamedTuple):
         return entries
 
 
-def _compare(copies: list[Copy]) -> Copy | None:
+def _compare(copies: list[LedgerCopy]) -> LedgerCopy | None:
     """Copies of one ledger that pass must all be beginnings of the longest, or none of them does."""
     passing = {copy: copy.proof for copy in copies if copy.proof}
     if not passing:

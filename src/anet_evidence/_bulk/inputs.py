@@ -26,8 +26,8 @@ from .._others.ledger_record import read_ledger_record
 from .._receipts.record import Record
 from .._verdict import Reason, VerificationError, missing
 from .folders import DiskFile, ExportFiles, LeftOut, read_folder
-from .pieces import Layout, Piece, Ready
-from .scanner import Fault, Scanner, too_large
+from .pieces import JsonPiece, Layout, ParsedItem
+from .scanner import Scanner, UnreadPart, too_large
 from .source import CHUNK_BYTES, Openable, Source
 
 PIECE_BYTES = CHUNK_BYTES
@@ -50,22 +50,24 @@ class Form(Enum):
     OBJECT = auto()
 
 
-class Place(NamedTuple):
+class LocatedPiece(NamedTuple):
     """Where a piece lies, so that it can be read again."""
 
-    piece: Piece | Ready
+    piece: JsonPiece | ParsedItem
     file: Source | None  # as it was given, since a statement lists that
     text: Source | None = None
     start: int = 0
     size: int = 0
 
-    def load(self) -> Piece | Ready:
-        if isinstance(self.piece, Ready) or self.piece.data or self.text is None:
+    def load(self) -> JsonPiece | ParsedItem:
+        if isinstance(self.piece, ParsedItem) or self.piece.data or self.text is None:
             return self.piece
         return self.piece._replace(data=self.text.read(self.start, self.size))
 
-    def unloaded(self) -> "Place":
-        return self if isinstance(self.piece, Ready) else self._replace(piece=self.piece._replace(data=b""))
+    def unloaded(self) -> "LocatedPiece":
+        return (
+            self if isinstance(self.piece, ParsedItem) else self._replace(piece=self.piece._replace(data=b""))
+        )
 
 
 class LedgerFile(NamedTuple):
@@ -80,7 +82,7 @@ class OpenFangRows(NamedTuple):
     rows: Iterable[Mapping[str, Any]]
 
 
-Part: TypeAlias = Place | LedgerFile | OpenFangRows | Finding
+Part: TypeAlias = LocatedPiece | LedgerFile | OpenFangRows | Finding
 
 
 class Inputs:
@@ -122,7 +124,7 @@ class Inputs:
             if data.litter not in self.left_out[-1:]:  # the files of .git have one note between them
                 self.left_out.append(data.litter)
         elif isinstance(data, Record):
-            yield Place(Ready(name, data), None)
+            yield LocatedPiece(ParsedItem(name, data), None)
         elif isinstance(data, ExportFiles):
             yield self._export(name, data)
         elif isinstance(data, bytes | Openable):
@@ -153,7 +155,7 @@ class Inputs:
             size = sum(map(len, islice(text.chunks(), limits.OBJECT_FILE_BYTES // CHUNK_BYTES + 1)))
             if size > limits.OBJECT_FILE_BYTES:
                 raise too_large("the event stream", limits.OBJECT_FILE_BYTES)
-            yield Place(Piece(f"{file.name}:", 1, Layout.EVENTS), file, text, 0, size)
+            yield LocatedPiece(JsonPiece(f"{file.name}:", 1, Layout.EVENTS), file, text, 0, size)
         else:
             yield from _document(file, text, file.name)
         self.files.append(file)
@@ -198,8 +200,8 @@ def _object(file: Source, text: Source) -> Part:
         and inspect(data).kind == "ledger record"
     ):
         return LedgerFile(file.name, file, Source.of(file.name, read_ledger_record(data).line))
-    return Place(
-        Ready(f"{file.name}#0" if isinstance(item, Record) else file.name, item), file, size=len(data)
+    return LocatedPiece(
+        ParsedItem(f"{file.name}#0" if isinstance(item, Record) else file.name, item), file, size=len(data)
     )
 
 
@@ -219,7 +221,9 @@ def _lines(file: Source | None, text: Source, prefix: str, number: int) -> Itera
         any_row = any_row or not chunk.isspace()
         size = len(chunk) if len(chunk) < PIECE_BYTES else chunk.rfind(b"\n") + 1
         if size:
-            yield Place(Piece(prefix, number, Layout.LINES, None, chunk[:size]), file, text, start, size)
+            yield LocatedPiece(
+                JsonPiece(prefix, number, Layout.LINES, None, chunk[:size]), file, text, start, size
+            )
             number += chunk.count(b"\n")
         else:
             size = _line_size(text, start)
@@ -250,28 +254,30 @@ def _long_line(file: Source | None, line: Source, prefix: str, number: int) -> I
         return
     with suppress(VerificationError):
         first = next(Scanner(line).values())
-        if isinstance(first, Fault) or line.read(0, first[0]).strip():  # a whole export on one line
+        if isinstance(first, UnreadPart) or line.read(0, first[0]).strip():  # a whole export on one line
             yield from _document(file, line, f"{prefix}{number}")
             return
-    yield Place(Piece(prefix, number, Layout.LINES), file, line, 0, line.size)
+    yield LocatedPiece(JsonPiece(prefix, number, Layout.LINES), file, line, 0, line.size)
 
 
 def _document(file: Source | None, text: Source, name: str) -> Iterator[Part]:
     values: list[tuple[int, int]] = []
     number = 0
 
-    def place() -> Iterator[Place]:
+    def place() -> Iterator[LocatedPiece]:
         nonlocal number
         if values:
             start, end = values[0][0], values[-1][1]
             borders = array("I", [border - start for value in values for border in value])
-            yield Place(Piece(f"{name}#", number, Layout.VALUES, borders), file, text, start, end - start)
+            yield LocatedPiece(
+                JsonPiece(f"{name}#", number, Layout.VALUES, borders), file, text, start, end - start
+            )
             number += len(values)
             values.clear()
 
     try:
         for value in Scanner(text).values():
-            if isinstance(value, Fault):
+            if isinstance(value, UnreadPart):
                 yield from place()
                 yield Finding.failed(f"{name}#{number}" if value.values else name, Kind.INPUT, value.error)
                 number += value.values

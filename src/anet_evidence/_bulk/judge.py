@@ -17,7 +17,7 @@ from .._policy import Policy
 from .._receipts.record import Record
 from .._receipts.vouchers import Support
 from .._verdict import unreadable
-from .pieces import Piece, Ready, read_piece
+from .pieces import JsonPiece, ParsedItem, read_piece
 from .store import Packed, pack
 
 _SENT_REMEMBERED = 100_000
@@ -42,12 +42,12 @@ class FirstPass(NamedTuple):
     checksum: int
 
 
-class Help(NamedTuple):
+class SupportAndCopies(NamedTuple):
     support: Support
     copies: list[Record]  # of the same receipt, with content that this one lacks
 
 
-class Again(NamedTuple):
+class LaterPass(NamedTuple):
     findings: dict[int, Finding]
     views: dict[int, tuple[View, ...]]
 
@@ -79,7 +79,7 @@ class RunKeyring(Keyring):
         return tuple(map(self.view, asked))
 
 
-def first_pass(pieces: Sequence[Piece | Ready], settings: BatchSettings) -> FirstPass:
+def first_pass(pieces: Sequence[JsonPiece | ParsedItem], settings: BatchSettings) -> FirstPass:
     keyring = RunKeyring(_unpickled(settings.keyring), settings.offered)
     items = [(number, *named) for number, piece in enumerate(pieces) for named in read_piece(piece)]
     histories = {history.wire: history for _, _, item in items for history in histories_in(item)}
@@ -104,17 +104,17 @@ def first_pass(pieces: Sequence[Piece | Ready], settings: BatchSettings) -> Firs
 
 
 def judge_again(
-    pieces: Sequence[Piece | Ready],
+    pieces: Sequence[JsonPiece | ParsedItem],
     checksum: int,
-    helps: Mapping[int, Help],
+    supports: Mapping[int, SupportAndCopies],
     held_at: Sequence[int | None],
     settings: BatchSettings,
-) -> Again:
-    """The records at the indexes in `helps`. `held_at` is when an auditor held each piece's file."""
+) -> LaterPass:
+    """The records at the indexes in `supports`. `held_at` is when an auditor held each piece's file."""
     keyring = RunKeyring(_unpickled(settings.keyring), settings.offered)
-    again = Again({}, {})
-    for index, (piece_number, source, record) in records_at(pieces, checksum, helps).items():
-        support = with_content_of(helps[index].copies, helps[index].support, keyring)
+    again = LaterPass({}, {})
+    for index, (piece_number, source, record) in records_at(pieces, checksum, supports).items():
+        support = with_content_of(supports[index].copies, supports[index].support, keyring)
         keyring.asked.clear()  # those were the copies' signers
         judge = partial(
             judge_record, source, record, keyring, keep_content=settings.keep_content, support=support
@@ -125,7 +125,7 @@ def judge_again(
 
 
 def records_at(
-    pieces: Sequence[Piece | Ready], checksum: int, indexes: Iterable[int]
+    pieces: Sequence[JsonPiece | ParsedItem], checksum: int, indexes: Iterable[int]
 ) -> dict[int, tuple[int, str, Record]]:
     if _checksum(pieces) != checksum:
         raise unreadable("the file changed while it was being checked")
@@ -158,10 +158,10 @@ def _each_sent_once(histories: dict[bytes, KeyHistory]) -> dict[bytes, KeyHistor
     return fresh
 
 
-def _checksum(pieces: Sequence[Piece | Ready]) -> int:
+def _checksum(pieces: Sequence[JsonPiece | ParsedItem]) -> int:
     checksum = 0
     for piece in pieces:
-        if isinstance(piece, Piece):
+        if isinstance(piece, JsonPiece):
             checksum = zlib.crc32(piece.data, checksum)
     return checksum
 

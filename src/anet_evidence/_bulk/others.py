@@ -37,7 +37,7 @@ _VERIFY: dict[Kind, Callable[..., Any]] = {
 }
 
 
-class Waiting(NamedTuple):
+class WaitingItem(NamedTuple):
     batch: Batch
     index_in_batch: int
     source: str
@@ -76,7 +76,7 @@ class OtherChecks:
         except VerificationError:
             return None
 
-    def check(self, waiting: Sequence[Waiting], only_histories: bool) -> dict[int, Finding]:
+    def check(self, waiting: Sequence[WaitingItem], only_histories: bool) -> dict[int, Finding]:
         """By the place in `waiting`. Statements vouch for the rest, and ledgers are held to attestations."""
         findings: dict[int, Finding] = {}
         for number, (_, _, source, item, _) in enumerate(waiting):
@@ -144,7 +144,7 @@ class OtherChecks:
             return Finding.failed(source, Kind.KEL, fault)
 
     def _joined(
-        self, pages: dict[int, SupplyPage], waiting: Sequence[Waiting], findings: dict[int, Finding]
+        self, pages: dict[int, SupplyPage], waiting: Sequence[WaitingItem], findings: dict[int, Finding]
     ) -> Iterator[tuple[list[int], LedgerFile]]:
         """One chain's pages as a ledger. Those that cannot be part of it get their findings here."""
         try:
@@ -169,7 +169,7 @@ class OtherChecks:
             yield joined, LedgerFile(name, only_file or text, text)
 
 
-def _for_page(finding: Finding, waiting: Waiting) -> Finding:
+def _for_page(finding: Finding, waiting: WaitingItem) -> Finding:
     finding = finding._replace(source=waiting.source)
     if isinstance(waiting.item, Page) and waiting.item.shows_balance:
         return finding._replace(not_checked=(*finding.not_checked, Check.BALANCE))

@@ -28,7 +28,7 @@ class Layout(Enum):
     EVENTS = auto()
 
 
-class Piece(NamedTuple):
+class JsonPiece(NamedTuple):
     """Consecutive JSON values of one input. Each one's source is `prefix` and its number."""
 
     prefix: str
@@ -38,15 +38,15 @@ class Piece(NamedTuple):
     data: bytes = b""
 
 
-class Ready(NamedTuple):
+class ParsedItem(NamedTuple):
     """An item that needs no reading."""
 
     source: str
     item: Item
 
 
-def read_piece(piece: Piece | Ready) -> list[tuple[str, Item]]:
-    if isinstance(piece, Ready):
+def read_piece(piece: JsonPiece | ParsedItem) -> list[tuple[str, Item]]:
+    if isinstance(piece, ParsedItem):
         return [piece]
     items: list[tuple[str, Item]] = []
     strays = 0
@@ -64,7 +64,7 @@ def read_piece(piece: Piece | Ready) -> list[tuple[str, Item]]:
     return items
 
 
-def _items(piece: Piece) -> Iterator[tuple[str, Item]]:
+def _items(piece: JsonPiece) -> Iterator[tuple[str, Item]]:
     for number, text in enumerate(_texts(piece), piece.first):
         source = f"{piece.prefix}{number}"
         try:
@@ -80,7 +80,7 @@ def _items(piece: Piece) -> Iterator[tuple[str, Item]]:
                 yield source + place, item
 
 
-def _texts(piece: Piece) -> list[bytes]:
+def _texts(piece: JsonPiece) -> list[bytes]:
     if piece.borders is not None:
         return [
             piece.data[start:end] for start, end in zip(piece.borders[::2], piece.borders[1::2], strict=True)

@@ -12,8 +12,17 @@ from .._across.finding import Finding, Kind
 from .._across.ledgers import Ledgers
 from .._receipts.vouchers import Support
 from .._verdict import Reason, VerificationError
-from .inputs import Place
-from .judge import Again, BatchSettings, FirstPass, Help, RunKeyring, View, judge_again, records_at
+from .inputs import LocatedPiece
+from .judge import (
+    BatchSettings,
+    FirstPass,
+    LaterPass,
+    RunKeyring,
+    SupportAndCopies,
+    View,
+    judge_again,
+    records_at,
+)
 from .schedule import Job, Scheduler
 from .source import Source
 from .spool import Span
@@ -21,7 +30,7 @@ from .store import Batch, Related, Store
 
 
 class Origin(NamedTuple):
-    places: Sequence[Place]
+    places: Sequence[LocatedPiece]
     checksum: int
     views: Span
 
@@ -42,13 +51,13 @@ class Records:
         self._lenders: dict[int, Span] = {}  # records whose content another copy needs, by position
         self.signers: set[str] = set()
 
-    def add(self, places: Sequence[Place], judged: FirstPass) -> Batch:
+    def add(self, places: Sequence[LocatedPiece], judged: FirstPass) -> Batch:
         batch = self._store.add(judged.packed)
         self._keep_views(batch, places, judged.checksum, judged.views)
         return batch
 
     def _keep_views(
-        self, batch: Batch, places: Sequence[Place], checksum: int, views: list[tuple[View, ...]]
+        self, batch: Batch, places: Sequence[LocatedPiece], checksum: int, views: list[tuple[View, ...]]
     ) -> None:
         self._origins[batch] = Origin(places, checksum, self._store.spool.add(pickle.dumps(views)))
         new = set().union(*views) - self._views
@@ -116,7 +125,7 @@ class Records:
 
     def _jobs(
         self, batch: Batch, stale: set[View], also: Callable[[Batch], Iterable[int]] | None
-    ) -> Iterator[Batch | Job | Again]:
+    ) -> Iterator[Batch | Job | LaterPass]:
         """Nothing, or the batch and then the job for those of its records that must be judged again."""
         wanted = set(also(batch) if also else ())
         if not wanted and not stale:
@@ -130,17 +139,19 @@ class Records:
         settings = self._settings._replace(keyring=pickle.dumps(self._keyring.copy(signers)))
         sources = {index: findings[index].source for index in wanted}
         yield batch
-        helps = {index: self._help(batch.first_position + index, findings[index]) for index in sorted(wanted)}
+        supports = {
+            index: self._support(batch.first_position + index, findings[index]) for index in sorted(wanted)
+        }
         try:
             pieces = [place.load() for place in origin.places]
         except VerificationError as fault:
             yield _failed(sources, fault)
             return
         held_at = [self._held_at(place.file) for place in origin.places]
-        work = partial(judge_again, pieces, origin.checksum, helps, held_at, settings)
+        work = partial(judge_again, pieces, origin.checksum, supports, held_at, settings)
         yield Job(partial(_unless_changed, work, sources), sum(place.size for place in origin.places))
 
-    def _take(self, batch: Batch, again: Again) -> None:
+    def _take(self, batch: Batch, again: LaterPass) -> None:
         batch.change(again.findings)
         views, origin = self._views_in(batch), self._origins[batch]
         for index, used in again.views.items():
@@ -149,20 +160,20 @@ class Records:
             views[index] = tuple({*earlier, *used})
         self._keep_views(batch, origin.places, origin.checksum, views)
 
-    def _help(self, position: int, finding: Finding) -> Help:
+    def _support(self, position: int, finding: Finding) -> SupportAndCopies:
         borrowed = self._borrowed.get(position, Borrowed())
         spans = [self._lenders[lender] for lender in borrowed.lenders if lender in self._lenders]
         copies = [pickle.loads(self._store.spool.read(*span)) for span in spans]
-        return Help(Support(self._ledgers.vouchers(finding), borrowed.current_bodies), copies)
+        return SupportAndCopies(Support(self._ledgers.vouchers(finding), borrowed.current_bodies), copies)
 
 
-def _unless_changed(work: Callable[[], Again], sources: dict[int, str]) -> Again:
+def _unless_changed(work: Callable[[], LaterPass], sources: dict[int, str]) -> LaterPass:
     try:
         return work()
     except VerificationError as fault:
         return _failed(sources, fault)
 
 
-def _failed(sources: dict[int, str], fault: VerificationError) -> Again:
+def _failed(sources: dict[int, str], fault: VerificationError) -> LaterPass:
     findings = {index: Finding.failed(source, Kind.RECEIPT, fault) for index, source in sources.items()}
-    return Again(findings, dict.fromkeys(sources, ()))
+    return LaterPass(findings, dict.fromkeys(sources, ()))

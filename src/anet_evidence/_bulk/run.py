@@ -23,9 +23,9 @@ from .._others.openfang import verify_openfang_log
 from .._policy import NO_EXPECTATIONS, Policy
 from .._verdict import Reason, VerificationError, missing
 from .chains import first_record
-from .inputs import PIECE_BYTES, Input, Inputs, LedgerFile, OpenFangRows, Part, Place
+from .inputs import PIECE_BYTES, Input, Inputs, LedgerFile, LocatedPiece, OpenFangRows, Part
 from .judge import BatchSettings, FirstPass, RunKeyring, first_pass, not_yet_checked
-from .others import OtherChecks, Waiting
+from .others import OtherChecks, WaitingItem
 from .outcome import Audit
 from .records import Records
 from .schedule import Job, Scheduler
@@ -119,7 +119,7 @@ class _Run:
         self.store = Store()
         self.records = Records(self.store, self._settings, scheduler)
         self._histories_met: set[bytes] = set()
-        self._waiting: list[Waiting] = []
+        self._waiting: list[WaitingItem] = []
         self._other_signers: set[str] = set()
         self._other_findings: list[Finding] = []
 
@@ -143,23 +143,23 @@ class _Run:
 
     def _in_batches(self, parts: Iterable[Part]) -> Iterator[object]:
         """The parts in order. Pieces go together: first the list of their places, then the job on them."""
-        places, pieces, size = list[Place](), [], 0
+        places, pieces, size = list[LocatedPiece](), [], 0
         for part in chain(parts, [None]):
-            if isinstance(part, Place):
+            if isinstance(part, LocatedPiece):
                 try:
                     pieces.append(part.load())
                     places.append(part.unloaded())
                     size += part.size
                 except VerificationError as fault:
                     part = Finding.failed(part.text.name if part.text else "", Kind.INPUT, fault)
-            if places and (size >= PIECE_BYTES // 2 or not isinstance(part, Place)):
+            if places and (size >= PIECE_BYTES // 2 or not isinstance(part, LocatedPiece)):
                 yield places
                 yield Job(partial(first_pass, pieces, self._settings), size)
                 places, pieces, size = [], [], 0
-            if part is not None and not isinstance(part, Place):
+            if part is not None and not isinstance(part, LocatedPiece):
                 yield part
 
-    def _add_batch(self, places: list[Place], judged: FirstPass) -> None:
+    def _add_batch(self, places: list[LocatedPiece], judged: FirstPass) -> None:
         batch = self.records.add(places, judged)
         for wire in judged.histories.keys() - self._histories_met:
             self._histories_met.add(self.keyring.add(judged.histories[wire] or wire).wire)
@@ -168,13 +168,13 @@ class _Run:
             if isinstance(item, OpenFangExport):
                 logs[index] = self._openfang(source, item.log)
             else:
-                self._waiting.append(Waiting(batch, index, source, item, places[piece_number].file))
+                self._waiting.append(WaitingItem(batch, index, source, item, places[piece_number].file))
                 self._other_signers |= signers_of(item)
         batch.change(logs)
 
     def _add_ledger(self, file: LedgerFile) -> None:
         batch = self.store.add(pack([not_yet_checked(file.name)]))
-        self._waiting.append(Waiting(batch, 0, file.name, file, file.file))
+        self._waiting.append(WaitingItem(batch, 0, file.name, file, file.file))
         if file.export:
             with suppress(VerificationError):  # its check will say what is wrong
                 self.keyring.add(file.export.kel)

@@ -27,7 +27,7 @@ _SHALLOW = re.compile(rf"(?:{_FLAT}|[\[{{](?:{_FLAT})*+[\]}}])*+", re.DOTALL)
 _decode = json.JSONDecoder().raw_decode
 
 
-class Fault(NamedTuple):
+class UnreadPart(NamedTuple):
     error: VerificationError
     values: int = 0  # how many of the list's places it stands for
 
@@ -44,7 +44,7 @@ class Scanner:
         self._text, self._text_start, self._is_last = "", 0, False
         self._position = self._errors = 0
 
-    def values(self) -> Iterator[tuple[int, int] | Fault]:
+    def values(self) -> Iterator[tuple[int, int] | UnreadPart]:
         """The start and end of each record, in any number of documents, as `cat` or `jq` may leave them."""
         any_value = False
         while opening := self._next_document():
@@ -60,7 +60,7 @@ class Scanner:
             except ValueError as error:
                 yield self._pass_over(error, _NEXT_AFTER_LIST if is_list else _NEXT_VALUE)
         if not any_value and not self._errors:
-            yield Fault(missing("it holds no records"))
+            yield UnreadPart(missing("it holds no records"))
 
     def members(self) -> Iterator[tuple[str, int, int]]:
         """The name of each member of one object, with the start and end of its value. Raises ValueError."""
@@ -107,12 +107,14 @@ class Scanner:
             raise ValueError("expecting ':'")
         return name
 
-    def _items(self) -> Iterator[tuple[int, int] | Fault]:
+    def _items(self) -> Iterator[tuple[int, int] | UnreadPart]:
         """A damaged item is cut out as it stands, if the indentation shows where the next one starts."""
         more = not self._take("]")
         while more:
             if self._next_character() != "{" and (count := self._skip_numbers()):
-                yield Fault(unreadable(f"{NO_EVIDENCE}, and nor are the next {count - 1:,} values"), count)
+                yield UnreadPart(
+                    unreadable(f"{NO_EVIDENCE}, and nor are the next {count - 1:,} values"), count
+                )
             start, value = self._position, None
             try:
                 value = self._value()
@@ -144,7 +146,7 @@ class Scanner:
         found = self._search(re.compile(f"({line_start}(?={{))|{_NEXT_AFTER_LIST.pattern}"), start)
         return found[0] if found and found[1][1] else None
 
-    def _pass_over(self, error: ValueError, next_value: re.Pattern[str]) -> Fault:
+    def _pass_over(self, error: ValueError, next_value: re.Pattern[str]) -> UnreadPart:
         self._errors += 1
         cause = f"{getattr(error, 'msg', error)}, after byte {self._position:,}"
         found = self._search(next_value, self._position) if self._errors < _MOST_ERRORS else None
@@ -152,7 +154,7 @@ class Scanner:
             self._position = found[0] + len(found[1][0])
         else:
             self._text, self._text_start, self._is_last = "", self._position, True
-        return Fault(
+        return UnreadPart(
             unreadable(f"not valid JSON, so {'this value' if found else 'the rest'} was not read: {cause}")
         )
 

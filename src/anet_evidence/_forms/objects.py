@@ -31,7 +31,7 @@ def object_in(data: bytes) -> Item:
     except VerificationError as fault:
         # Most likely a stray file, about which "malformed evidence" would be an accusation.
         reason = Reason.UNREADABLE if fault.reason is Reason.MALFORMED else fault.reason
-        return Unread(Kind.INPUT, VerificationError(reason, f"not recognised as evidence: {fault}"))
+        return Unread(Kind.INPUT, VerificationError(reason, f"it is no JSON, and no other evidence: {fault}"))
     if kind == "receipt":
         return Record(data)
     if kind == "kel":

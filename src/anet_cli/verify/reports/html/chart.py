@@ -118,4 +118,5 @@ def _lay_out(receipts: Counter[tuple[int, Status]], unit: _Unit) -> tuple[list[_
 
 
 def readable(label: str) -> str:
-    return label.replace("T", " ") + ":00" * (len(label) == 13)
+    is_an_hour = len(label) == len("2026-01-01T00")
+    return label.replace("T", " ") + (":00" if is_an_hour else "")
