@@ -24,6 +24,7 @@ def check_install(desk, **how):
     installed = {path.name.split("-")[0] for path in desk.glob("verifier/lib/*/site-packages/*.dist-info")}
     assert BASE <= set(map(canonicalize_name, installed)) <= BASE | THEIR_DEPENDENCIES | {"pip", "setuptools"}
 
+    assert "gave the known verdict" in shell("verifier/bin/anet-verify --self-test", desk, **how).stdout
     good = shell("verifier/bin/anet verify evidence --json --junit out.xml --html out.html", desk, **how)
     assert json.loads(good.stdout)["summary"]["verified"] == 2
     assert "All 2 items verified" in (desk / "out.html").read_text("utf-8")

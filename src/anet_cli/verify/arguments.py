@@ -55,6 +55,7 @@ class Arguments(argparse.Namespace):
     notice: list[str]
     attestation: list[str]
     inspect: str | None
+    self_test: bool
     trust: str | None
     kel: list[str]
     hub: str | None
@@ -213,6 +214,7 @@ def _parser() -> Parser:
     option("--notice", "X", "a witness notice", many=True)
     option("--attestation", "X", "a head attestation or, with --review, a review attestation", many=True)
     option("--inspect", "X", "only show what X says; this verifies nothing, and so exits 2")
+    flag("--self-test", "this install, against frozen evidence whose verdicts are known")
     group = parser.add_argument_group("whom you trust (WHO is an AID, or a name in --trust)")
     option("--trust", "DIR", "key histories in providers/, requesters/, witnesses/ and auditors/")
     option("--provider", "WHO", "who must have signed", many=True)
@@ -280,6 +282,10 @@ def _problem(given: Arguments, stored: bool) -> str | None:
     used = [name for name, value in vars(given).items() if value not in (None, []) and value is not False]
     if [given.inspect, *given.paths, *given.named_inputs].count("-") > 1:
         return "standard input (-) can be read only once"
+    if given.self_test:
+        if stored:
+            return "--self-test cannot go with an interaction id"
+        return _refuse([name for name in used if name != "self_test"], "cannot go with --self-test")
     if stored and (given.receipt or given.inspect):
         return _refuse(["receipt" if given.receipt else "inspect"], "cannot go with an interaction id")
     if given.inspect:

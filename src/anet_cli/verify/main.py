@@ -25,6 +25,10 @@ _NEXT_STEP = {Reason.NO_KEY_HISTORY: "; give it with --kel, or a hub that knows 
 def main(argv: Sequence[str] | None = None, on_summary: "Callable[[Summary], None] | None" = None) -> int:
 
     def check(given: Arguments) -> int:
+        if given.self_test:
+            from .self_test import self_test
+
+            return self_test()
         given.on_summary = on_summary
         return _inspect(given) if given.inspect else _check(given)
 
