@@ -61,8 +61,11 @@ def waited(answer: answers.Waited) -> Iterator[str]:
     """What the other side has said since we last spoke, and where the task stands."""
     thread = answer["thread"]
     messages = thread["messages"]
-    ours = max((i for i, message in enumerate(messages) if message["from"] == "me"), default=-1)
-    yield from _messages(thread, messages[ours + 1 :])
+    ours = [i for i, message in enumerate(messages) if message["from"] == "me"]
+    if answer["event"] == "done":
+        # `--until-end` ends the task without having shown the answer, so only our texts count as speaking.
+        ours = [i for i in ours if messages[i]["kind"] == "text"]
+    yield from _messages(thread, messages[max(ours, default=-1) + 1 :])
     if thread.get("capability") and "result" in answer:
         yield from _outcome(answer["result"])
     if answer["event"] == "timeout":
@@ -96,7 +99,7 @@ def _outcome(record: answers.Record) -> Iterator[str]:
     yield ""
 
 
-def _messages(thread: answers.Conversation, messages: list[answers.Message]) -> Iterator[str]:
+def _messages(thread: answers.Conversation, messages: list[answers.ThreadMessage]) -> Iterator[str]:
     for message in messages:
         yield from _message(message)
         yield ""
@@ -106,7 +109,7 @@ def _messages(thread: answers.Conversation, messages: list[answers.Message]) -> 
         yield f"Save the files: {suggest('pull', thread['interaction_id'])}"
 
 
-def _message(message: answers.Message) -> Iterator[str]:
+def _message(message: answers.ThreadMessage) -> Iterator[str]:
     colour, speaker = _COLOURS[message["from"]], _SPEAKERS[message["from"]]
     action = _ACTIONS[message["kind"]]
     unsigned = " (unsigned)" if message["from"] == "them" and not message.get("signed") else ""
