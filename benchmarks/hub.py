@@ -135,7 +135,7 @@ async def routes():
 
 
 async def memory():
-    attachment = payloads.Attachment.of("big.bin", "", os.urandom(payloads.MAX_ATTACHMENT_BYTES))
+    attachment = payloads.InlineFile.of("big.bin", "", os.urandom(payloads.MAX_ATTACHMENT_BYTES))
     payload = payloads.encode(payloads.ChatMsg("text", "", (attachment,), "msg_1"))
     with hub() as (url, pid):
         idle = peak_mib(pid)

@@ -108,11 +108,11 @@ def test_nothing_written_and_no_name_is_lost_while_the_hub_or_the_daemon_is_away
 
     message_box(page).fill("A draft")
     alice.stop()
-    expect(page.locator("#trouble")).to_contain_text("anet --id alice up")
+    expect(page.locator("#banner")).to_contain_text("anet --id alice up")
     alice.start()
-    expect(page.locator("#trouble")).to_contain_text("anet --id alice console --url")
+    expect(page.locator("#banner")).to_contain_text("anet --id alice console --url")
     open_console(page, alice)
-    expect(page.locator("#trouble")).not_to_contain_text("This session has ended")
+    expect(page.locator("#banner")).not_to_contain_text("This session has ended")
     page.reload()
     expect(page.get_by_role("heading", name="To bob")).to_be_visible()
     expect(page.get_by_text("Not at the hub yet")).to_be_visible()
@@ -135,7 +135,7 @@ def test_the_advice_starts_this_identity_and_creates_no_other(page, town, tmp_pa
         open_console(page, node.start())
     finally:
         node.stop()
-    advice = page.locator("#trouble code").text_content()
+    advice = page.locator("#banner code").text_content()
     plain = {"HOME": str(tmp_path), "PATH": str(Path(program("anet")).parent)}
     try:
         subprocess.run(["/bin/sh", "-c", advice], env=plain, check=True, capture_output=True)

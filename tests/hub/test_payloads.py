@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from anet_cli.hub.wire.payloads import (
-    Attachment,
     ChatMsg,
     DelegateReq,
+    InlineFile,
     PayloadError,
     ResultResp,
     Seal,
@@ -20,7 +20,7 @@ from anet_evidence.signing import sign_request, write_request
 from anet_evidence.testing import NOW, rotated
 from tests.support.hub import ALICE, BOB, CAROL
 
-FILE, EMPTY = Attachment.of("术语.csv", "text/csv", b"a,b"), Attachment.of("empty", "", b"")
+FILE, EMPTY = InlineFile.of("术语.csv", "text/csv", b"a,b"), InlineFile.of("empty", "", b"")
 TASK = write_request("hi")
 DELEGATION = DelegateReq("ix_1", TASK, sign_request(ALICE, TASK), ALICE.kel, (FILE,))
 TEXT = ChatMsg("text", "hello", (FILE, EMPTY), "msg_1")
@@ -51,7 +51,7 @@ def test_a_seal_survives_the_wire_and_only_adds_a_key(payload):
         (TEXT, {"message_id": "msg_2"}),
         (TEXT, {"attachments": (FILE,)}),
         (TEXT, {"attachments": (FILE._replace(name="run.sh"), EMPTY)}),
-        (TEXT, {"attachments": (Attachment.of(FILE.name, FILE.mime, b"c,d"), EMPTY)}),
+        (TEXT, {"attachments": (InlineFile.of(FILE.name, FILE.mime, b"c,d"), EMPTY)}),
         (DELEGATION, {"interaction_id": "ix_2"}),
         (DELEGATION, {"attachments": ()}),
         (FAILURE, {"deliverable": b"other"}),

@@ -85,7 +85,7 @@ async def test_refusals_name_their_cause_and_change_nothing(talk, tmp_path):
     assert "is done" in await refusal(bob, "message", interaction_id=ix, body="late")
 
 
-async def test_text_is_trimmed_and_mended_as_in_go(talk):
+async def test_text_is_trimmed_and_made_valid_utf8_as_in_go(talk):
     alice, bob, ix = talk
     await alice.call("message", {"interaction_id": ix, "body": "\u2003\x1c\0 cut \udce4\udcb8\x1f\x85"})
     assert (await texts(bob, ix))[-1] == "\x1c\0 cut \ufffd\ufffd\x1f"

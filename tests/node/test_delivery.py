@@ -180,7 +180,7 @@ async def test_mail_that_cannot_be_stored_stays_at_the_hub(talk):
     alice, bob, ix = talk
     bob.store.db.execute("PRAGMA max_page_count = 1")
     await alice.message(ix, "long" * 10_000)
-    assert "free some disk space" in await until(lambda: bob.link.mailbox.trouble)
+    assert "free some disk space" in await until(lambda: bob.link.mailbox.read_error)
     with pytest.raises(NodeError, match="free some disk space"):
         await bob.call("message", {"interaction_id": ix, "body": "unsaid" * 10_000})
     bob.store.db.execute("PRAGMA max_page_count = 100000")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from anet_cli.common.clock import now_ms
 from anet_cli.hub.wire import MAX_KEL_BYTES, payloads
-from anet_cli.hub.wire.payloads import Attachment, ChatMsg, PayloadError, ResultResp
+from anet_cli.hub.wire.payloads import ChatMsg, InlineFile, PayloadError, ResultResp
 from anet_cli.node.errors import NodeError
 from anet_cli.node.relay import incoming
 from anet_cli.node.relay.incoming import DECLINED, NeedsHistory
@@ -134,7 +134,7 @@ async def test_a_delegation_needs_its_signers_signature(node, go):
 
 
 async def test_attachments_after_a_bad_one_are_discarded(node, go):
-    good = Attachment.of("a.txt", "text/plain", b"a")
+    good = InlineFile.of("a.txt", "text/plain", b"a")
     receive(node, go.delegation("ix", attachments=(good, good._replace(data=b"b"), good)))
     [kept] = node.store.messages("ix")[0].attachments
     assert node.files.read(kept) == b"a"
@@ -370,7 +370,7 @@ async def test_a_replayed_request_for_a_result_is_answered_only_a_few_times(node
     receiver = incoming.Receiver(node)
     with pytest.raises(PayloadError, match="several times"):
         for _ in range(6):
-            receiver.receive(go.delegation("ix"), incoming.Known(must_be_sealed=False))
+            receiver.receive(go.delegation("ix"), incoming.MailFacts(must_be_sealed=False))
 
 
 @pytest.mark.parametrize("kind", ["cancel", "end_withdraw", "resend", "refusal"])

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from anet_cli.hub.client import HubClient, Outgoing
-from anet_cli.hub.wire.payloads import Attachment, ResultResp
+from anet_cli.hub.wire.payloads import InlineFile, ResultResp
 from anet_cli.node.state.keys import read_identity
 from anet_cli.node.state.tasks import new_id
 from tests.support.network import Network, eventually
@@ -79,7 +79,7 @@ def without_seals(daemon):
 
 
 def file_of(size):
-    return (Attachment.of("file.bin", "", os.urandom(size)),)
+    return (InlineFile.of("file.bin", "", os.urandom(size)),)
 
 
 def test_a_peers_card_shuts_out_forgers_before_its_first_seal(town):

@@ -9,7 +9,7 @@ from anet_cli.node.config import ConfigFile
 from anet_cli.node.feed import Feed
 from anet_cli.node.home import DataDir
 from anet_cli.node.relay import outgoing
-from anet_cli.node.relay.incoming import Known, Receiver
+from anet_cli.node.relay.incoming import MailFacts, Receiver
 from anet_cli.node.state.parts import State
 from anet_cli.node.state.store import Store
 from anet_cli.node.state.tasks import new_id
@@ -34,7 +34,7 @@ def open_state(directory):
 
 def receive(core, mail, hubs_kel=None):
     """From a peer whose card promises no seals."""
-    return Receiver(core).receive(mail, Known(hubs_kel, must_be_sealed=False))
+    return Receiver(core).receive(mail, MailFacts(hubs_kel, must_be_sealed=False))
 
 
 class Post:

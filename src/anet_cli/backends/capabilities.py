@@ -130,9 +130,10 @@ class Capabilities:
         admitted = service.admitted(needs_allow_list=bool(service.command))
         if why := self._node.admission.refusal(call.task, admitted):
             return Outcome("UNAVAILABLE", why)
+        call_service = self._post if service.url else self._run
         try:
             async with slots, asyncio.timeout(service.timeout_seconds):
-                output = await (self._post if service.url else self._run)(service, call)
+                output = await call_service(service, call)
         except aiohttp.ClientConnectorError:
             return _failure(call, "UNAVAILABLE", "the service could not be reached")
         except aiohttp.ClientError:

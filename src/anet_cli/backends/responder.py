@@ -20,7 +20,7 @@ from anet_cli.backends.quota import Quota
 from anet_cli.backends.settings import Settings
 from anet_cli.node.errors import NodeError
 from anet_cli.node.extension import Host
-from anet_cli.node.model import Interaction, Message
+from anet_cli.node.model import Interaction, StoredMessage
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ async def ask(backend: Backend, conversation: Conversation, settings: Settings) 
     return reply._replace(text=redacted(reply.text, settings.api_key))
 
 
-def _lacks_content(message: Message) -> bool:
+def _lacks_content(message: StoredMessage) -> bool:
     return message.sender == "them" and bool(message.refused)
 
 
@@ -145,7 +145,9 @@ class Responder:
                 if self._due(interaction.id) == interaction:  # else much may have happened while we queued
                     await self._answer(interaction, texts, ours)
 
-    async def _answer(self, interaction: Interaction, texts: list[Message], ours: list[Message]) -> None:
+    async def _answer(
+        self, interaction: Interaction, texts: list[StoredMessage], ours: list[StoredMessage]
+    ) -> None:
         try:
             # A reply that could not be stored is not paid for twice.
             heard, reply = self._unsent.get(interaction.id, (0, Reply("")))
@@ -162,7 +164,7 @@ class Responder:
             log.warning("auto-reply to %.80r failed: %s", interaction.id, cause)
             await self._send(interaction, Reply(self._settings.error_reply))
 
-    async def _ask_within_quota(self, interaction: Interaction, texts: list[Message]) -> Reply:
+    async def _ask_within_quota(self, interaction: Interaction, texts: list[StoredMessage]) -> Reply:
         if self._node.admission.is_stranger(interaction):
             if limit := self._quota.spend(interaction.peer, self._settings):
                 log.warning("auto-reply asks no model for %.80r: %s", interaction.id, limit)
@@ -183,7 +185,7 @@ class Responder:
             with suppress(OSError):  # the last file's folder goes with it
                 file.parent.rmdir()
 
-    async def _end(self, interaction: Interaction, ours: list[Message]) -> None:
+    async def _end(self, interaction: Interaction, ours: list[StoredMessage]) -> None:
         if interaction.role == "outbound" or self._has_answer(ours):
             await self._node.conversations.reply(interaction.id, answers=interaction.heard, end=True)
         else:
@@ -191,11 +193,11 @@ class Responder:
                 interaction.id, "The task was not answered, so there is no receipt."
             )
 
-    def _has_answer(self, ours: list[Message]) -> bool:
+    def _has_answer(self, ours: list[StoredMessage]) -> bool:
         excuses = self._settings.error_reply, self._settings.usage_hint, OVER_QUOTA
         return any(message.body not in excuses for message in ours)
 
-    def _conversation(self, interaction: Interaction, texts: list[Message]) -> Conversation:
+    def _conversation(self, interaction: Interaction, texts: list[StoredMessage]) -> Conversation:
         # A follow-up that arrived during a call is logged before that call's reply, but must come last.
         ordered = sorted(texts, key=lambda text: text.sender == "them" and text.number > interaction.answered)
         turns = tuple(

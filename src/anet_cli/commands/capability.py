@@ -34,8 +34,8 @@ def add(
     """Serve a capability, and list it at the hub."""
     service = {
         "url": url,
-        "command": command and [_program(command[0]), *command[1:]],
-        "work_dir": command and absolute(work_dir),
+        "command": [_program(command[0]), *command[1:]] if command else None,
+        "work_dir": absolute(work_dir) if command else None,
         "allow": aids(allow),
         "allow_anyone": allow_anyone,
         "timeout_seconds": timeout,

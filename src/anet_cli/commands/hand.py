@@ -59,7 +59,9 @@ def init(
     write_private(path, re.sub(r"@(\w+)@", lambda match: values[match[1]], template).encode())
     if key_env and not os.environ.get(key_env):
         warn(f"{key_env} is not set, and the daemon will not start without it")
-    start = f"{suggest('stop')} && " * home.is_running() + suggest("up")
+    start = suggest("up")
+    if home.is_running():  # the daemon reads the file only when it starts
+        start = f"{suggest('stop')} && {start}"
     show({"config": str(path), "next": start})
 
 

@@ -96,4 +96,5 @@ def short_aid(aid: str) -> str:
 
 def opening(prose: str) -> str:
     """The start of a text, without the runs of spaces that could make it wrap into a line of its own."""
-    return " ".join(prose[:_LONGEST_OPENING].split()) + "…" * (len(prose) > _LONGEST_OPENING)
+    start = " ".join(prose[:_LONGEST_OPENING].split())
+    return f"{start}…" if len(prose) > _LONGEST_OPENING else start

@@ -81,8 +81,8 @@ class File(TypedDict):
     cid: str
 
 
-Message = TypedDict(
-    "Message",
+ThreadMessage = TypedDict(
+    "ThreadMessage",
     {
         "from": Side,
         "kind": MessageKind,
@@ -128,7 +128,7 @@ class Threads(TypedDict):
 
 
 class Conversation(Task):
-    messages: list[Message]
+    messages: list[ThreadMessage]
     args: NotRequired[Annotated[str, Note("A capability call's arguments: JSON text, as it was signed.")]]
     pruned: NotRequired[Annotated[bool, Note("Its attachments have been deleted.")]]
     signed: NotRequired[Annotated[bool, Note("The peer sealed everything that it said here.")]]
@@ -282,7 +282,7 @@ class Registered(TypedDict):
     status: str
 
 
-class Left(TypedDict):
+class Deregistered(TypedDict):
     aid: str
     status: str
     undelivered: int
@@ -290,7 +290,7 @@ class Left(TypedDict):
     waiting_to_send: NotRequired[int]
 
 
-class Accepting(TypedDict):
+class AcceptSetting(TypedDict):
     accept_delegations: bool
     status: str
 

@@ -71,7 +71,7 @@ class Interaction(NamedTuple):
         return "me" if self.unanswered or self.awaits_my_acceptance else "them"
 
 
-class Message(NamedTuple):
+class StoredMessage(NamedTuple):
     number: int
     sender: Side
     kind: MessageKind
@@ -85,7 +85,7 @@ class Message(NamedTuple):
     late: bool = False  # it arrived after the receipt
 
 
-class Evidence(NamedTuple):
+class StoredEvidence(NamedTuple):
     """The signed bytes of an interaction, with the key histories that they were checked under."""
 
     request: bytes
@@ -98,7 +98,7 @@ class Evidence(NamedTuple):
     reviewer_kel: bytes = b""
 
 
-class Outgoing(NamedTuple):
+class OutboxRow(NamedTuple):
     """A row of the outbox. The payload is built and signed when it is sent, under the key of that time."""
 
     seq: int

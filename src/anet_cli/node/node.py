@@ -119,7 +119,7 @@ class Node:
             console_url=f"http://{self.address}/console",
             data_dir=str(self.directory.path),
             guest_messages=config.guest_messages,
-            hub_error=self.link.trouble,
+            hub_error=self.link.hub_error,
             hub_url=config.hub_url,
             name=config.name,
             pricing=config.pricing,

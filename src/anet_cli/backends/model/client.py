@@ -9,7 +9,7 @@ from typing import Any
 
 from anet_cli.backends.model.answer import Answer, Completion
 from anet_cli.backends.model.errors import Fault, ModelError
-from anet_cli.backends.model.prompt import Message, Prompt
+from anet_cli.backends.model.prompt import Prompt, PromptMessage
 from anet_cli.backends.model.transport import Transport
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class ModelClient:
     async def chat(
         self,
         model: str,
-        messages: Sequence[Message],
+        messages: Sequence[PromptMessage],
         *,
         tools: Sequence[Mapping[str, Any]] = (),
         temperature: float | None = None,
@@ -85,7 +85,7 @@ class ModelClient:
     async def close(self) -> None:
         await self._transport.close()
 
-    def _within_limits(self, messages: Sequence[Message]) -> Prompt:
+    def _within_limits(self, messages: Sequence[PromptMessage]) -> Prompt:
         prompt = Prompt(messages)
         if self._text_only:
             prompt.drop_images()

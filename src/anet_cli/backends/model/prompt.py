@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-Message = Mapping[str, Any]
+PromptMessage = Mapping[str, Any]
 
 NO_IMAGE = "[The image is not shown, because you cannot be given it. Say so if it matters.]"
 _CUT = "\n[Only the first {shown} of these {whole} characters fit. Say so if it matters.]"
@@ -24,7 +24,7 @@ def text_part(text: str) -> dict[str, Any]:
 
 
 class Prompt:
-    def __init__(self, messages: Sequence[Message]) -> None:
+    def __init__(self, messages: Sequence[PromptMessage]) -> None:
         self._messages = messages
         self._parts = [_parts_of(message) for message in messages]
         self._question = max((n for n, each in enumerate(messages) if each["role"] == "user"), default=None)
@@ -99,7 +99,7 @@ class Prompt:
         )
 
 
-def _parts_of(message: Message) -> list[dict[str, Any]]:
+def _parts_of(message: PromptMessage) -> list[dict[str, Any]]:
     content = message.get("content") or ""
     return [text_part(content)] if isinstance(content, str) else list(content)
 

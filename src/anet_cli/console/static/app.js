@@ -49,7 +49,7 @@ function lock(because) {
 
 /** Only a change is shown, so that a screen reader does not repeat it. */
 function showTrouble(banner) {
-  if ($("#trouble").textContent !== (banner?.textContent ?? "")) fill($("#trouble"), banner);
+  if ($("#banner").textContent !== (banner?.textContent ?? "")) fill($("#banner"), banner);
 }
 
 const refreshMe = coalesced(async () => {

@@ -67,7 +67,7 @@ export function storedMessage(message, interaction_id) {
 
 /** One that the daemon does not have yet. */
 export function outgoingMessage({ text, files, lostFiles, state, problem }, { retry, edit }) {
-  const trouble = state === "failed" && [
+  const failure = state === "failed" && [
     h("p.problem", { role: "alert" }, sentence(`not sent: ${problem}`)),
     h(
       "div.actions",
@@ -79,7 +79,7 @@ export function outgoingMessage({ text, files, lostFiles, state, problem }, { re
     "div.message.me.unsent",
     text.trim() && h("div.bubble", paragraph(text)),
     fileList(files, (file) => h("span.file", fileLabel(file))),
-    trouble ||
+    failure ||
       h("div.marks", mark("warn", icon("clock"), state === "sending" ? "Sending…" : "Waiting its turn")),
   );
 }

@@ -7,7 +7,7 @@ from anet_cli.hands.errors import HandError
 from anet_cli.hands.package.schedule import utc
 from anet_cli.hands.run.events import Approval
 from anet_cli.hands.run.service import Hands
-from anet_cli.hands.run.store import RUNS_KEPT, Progress
+from anet_cli.hands.run.store import RUNS_KEPT, RunState
 
 Json = dict[str, Any]
 
@@ -101,7 +101,7 @@ def _request(approval: Approval) -> Json:
     }
 
 
-def _summary(run: Progress) -> Json:
+def _summary(run: RunState) -> Json:
     return {
         "id": run.id,
         "origin": run.origin,

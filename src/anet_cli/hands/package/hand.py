@@ -100,16 +100,18 @@ class Package:
     def rule(self, keys: set[str]) -> Rule:
         """The strictest of the rules on a tool's names and operations, whichever file they are in."""
         rules = {rule for key, rule in self.guardrails if any(matches(key, each) for each in keys)}
-        return "deny" if "deny" in rules else "require_approval" if "require_approval" in rules else "allow"
+        if "deny" in rules:
+            return "deny"
+        return "require_approval" if "require_approval" in rules else "allow"
 
     def prompt(self, values: Mapping[str, Any]) -> str:
         shown = ((setting.label, setting.shown(values)) for setting in self.settings)
         settings = "\n".join(f"- {label}: {text}" for label, text in shown if text)
-        parts = [
-            self.system_prompt,
-            settings and f"## User Configuration\n\n{settings}",
-            self.reference and f"## Reference Knowledge\n\n{self.reference}",
-        ]
+        parts = [self.system_prompt]
+        if settings:
+            parts.append(f"## User Configuration\n\n{settings}")
+        if self.reference:
+            parts.append(f"## Reference Knowledge\n\n{self.reference}")
         return "\n\n---\n\n".join(filter(None, parts))
 
     def check_settings(self, values: Mapping[str, Any]) -> None:

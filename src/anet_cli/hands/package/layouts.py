@@ -30,7 +30,7 @@ class Strict(Table):
     model_config = ConfigDict(extra="forbid")
 
 
-class About(Table):
+class HandTable(Table):
     name: Name
     version: str = ""
     description: str = ""
@@ -56,8 +56,8 @@ class TypedMetric(Strict):
     label: str = ""
 
 
-class Documented(Strict):
-    hand: About
+class DocumentedLayout(Strict):
+    hand: HandTable
     dependencies: Dependencies = Field(default_factory=Dependencies)
     llm: Llm = Field(default_factory=Llm)
     settings: FreeSettings = Field(default_factory=FreeSettings)
@@ -138,7 +138,7 @@ class _WithAgent(Table):
         return package
 
 
-class Shipped(_WithAgent):
+class ShippedLayout(_WithAgent):
     requires: list[Requirement] = []
     settings: list[UserSetting] = []
 
@@ -168,7 +168,7 @@ class SiteSetting(Table):
         return UserSetting(key=key, label=key, setting_type=kind, default=self.default, options=options)
 
 
-class Site(_WithAgent):
+class WebSiteLayout(_WithAgent):
     requires: SiteRequires = Field(default_factory=SiteRequires)
     settings: dict[str, SiteSetting] = {}
 

@@ -13,7 +13,7 @@ from anet_cli.hands.documents import parse_toml, read_text, validate
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.guards.rules import OPERATIONS, Rule, granted, matches
 from anet_cli.hands.package.hand import Package, Table
-from anet_cli.hands.package.layouts import Documented, FreeSettings, Shipped, Site
+from anet_cli.hands.package.layouts import DocumentedLayout, FreeSettings, ShippedLayout, WebSiteLayout
 from anet_cli.hands.package.schedule import Schedule, Timezone
 from anet_evidence import cid
 
@@ -65,11 +65,11 @@ def parse_package(files: Mapping[str, str]) -> Package:
     package.guardrails = _read_guardrails(guardrails, files.get("guardrails.json", "{}"), package.tools)
 
     ignored = list(_ignored_keys(layout))
-    if schedule is not None and isinstance(layout, Documented) and package.schedule is not None:
+    if schedule is not None and isinstance(layout, DocumentedLayout) and package.schedule is not None:
         ignored.append("schedule (the one under [settings] is followed)")
     elif schedule is not None:
         ignored += _follow_schedule(schedule, package)
-    elif isinstance(layout, Shipped) and package.schedule:
+    elif isinstance(layout, ShippedLayout) and package.schedule:
         package.warnings.append("max_iterations makes it run every hour, unless it is given a schedule")
     if ignored:
         package.warnings.append(
@@ -80,7 +80,9 @@ def parse_package(files: Mapping[str, str]) -> Package:
     return package
 
 
-def _read_layout(manifest: dict[str, Any], hand: dict[str, Any]) -> Documented | Shipped | Site:
+def _read_layout(
+    manifest: dict[str, Any], hand: dict[str, Any]
+) -> DocumentedLayout | ShippedLayout | WebSiteLayout:
     merged = {key: value for key, value in {**manifest, **hand}.items() if key != "hand"}
     if "id" in merged and "agents" in merged and "agent" not in merged:
         raise HandError(
@@ -89,13 +91,13 @@ def _read_layout(manifest: dict[str, Any], hand: dict[str, Any]) -> Documented |
         )
     # Every layout may have a [hand] table; the documented one has neither an id nor an agent.
     if "id" not in merged and "agent" not in merged:
-        return validate(Documented, manifest, MANIFEST)
+        return validate(DocumentedLayout, manifest, MANIFEST)
     # The release has lists where the web site has tables, and its prompt in the manifest.
     forms = {type(merged.get(key)) for key in ("requires", "settings")}
     has_prompt = isinstance(merged.get("agent"), dict) and "system_prompt" in merged["agent"]
     if list in forms or (has_prompt and dict not in forms):
-        return validate(Shipped, merged, MANIFEST)
-    return validate(Site, merged, MANIFEST)
+        return validate(ShippedLayout, merged, MANIFEST)
+    return validate(WebSiteLayout, merged, MANIFEST)
 
 
 def _follow_schedule(written: Any, package: Package) -> list[str]:

@@ -9,7 +9,7 @@ from anet_cli.common.clock import now_ms
 from anet_cli.hands.errors import HandError, Refused
 from anet_cli.hands.guards.taint import Tainted
 from anet_cli.hands.run.events import Approval, Decision
-from anet_cli.hands.run.store import HandStore, Progress, labelled
+from anet_cli.hands.run.store import HandStore, RunState, labelled
 from anet_cli.node.extension import Host
 from anet_cli.node.feed import Change
 
@@ -31,7 +31,7 @@ class Approvals:
     def latest_decided(self, limit: int) -> list[Approval]:
         return self._select("decision IS NOT NULL ORDER BY rowid DESC LIMIT ?", limit)
 
-    def request(self, run: Progress, tool: str, arguments: Tainted) -> Approval:
+    def request(self, run: RunState, tool: str, arguments: Tainted) -> Approval:
         if sum(approval.hand == run.hand for approval in self.pending()) >= MAX_PENDING:
             raise Refused(f"{MAX_PENDING} calls of this hand are already waiting for approval")
         at = now_ms()
@@ -67,7 +67,7 @@ class Approvals:
             raise HandError(f"request {approval_id} was already {approval.decision.replace('_', ' ')}", 409)
         return self._settle(approval, "approved" if approve else "denied", by)
 
-    def withdraw(self, run: Progress) -> None:
+    def withdraw(self, run: RunState) -> None:
         for approval in self._select("run = ? AND decision IS NULL", run.id):
             self._settle(approval, "withdrawn")
         self.note_result(run.approval, "interrupted", "")

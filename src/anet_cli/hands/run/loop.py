@@ -19,7 +19,7 @@ from anet_cli.hands.guards.taint import Tainted
 from anet_cli.hands.package.hand import Package
 from anet_cli.hands.run.approvals import Approvals
 from anet_cli.hands.run.models import Models
-from anet_cli.hands.run.store import HandStore, Progress
+from anet_cli.hands.run.store import HandStore, RunState
 from anet_cli.hands.tools.context import RunContext, Tool
 from anet_cli.hands.tools.mcp import names_of
 from anet_cli.node.extension import Host
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def record_step(
-    node: Host, run: Progress, kind: str, name: str, input_cid: str, output: str, outcome: str
+    node: Host, run: RunState, kind: str, name: str, input_cid: str, output: str, outcome: str
 ) -> None:
     payload = {"hand": run.hand, "interaction_id": run.id, "name": name, "outcome": outcome}
     node.ledger.append(
@@ -50,7 +50,7 @@ class Loop:
     package: Package
     tools: dict[str, Tool]
     context: RunContext
-    run: Progress
+    run: RunState
 
     async def answer(self) -> str:
         """The model's final words. Raises HandError when there are none."""

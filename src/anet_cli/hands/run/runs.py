@@ -17,7 +17,7 @@ from anet_cli.hands.run.approvals import Approvals
 from anet_cli.hands.run.events import Event, Outcome, Run
 from anet_cli.hands.run.loop import Loop, record_step
 from anet_cli.hands.run.models import Models, text_of
-from anet_cli.hands.run.store import HandStore, Marks, Progress, Values, digest
+from anet_cli.hands.run.store import HandStore, RunState, StoredLabels, StoredValues, digest
 from anet_cli.hands.tools.context import RunContext
 from anet_cli.hands.tools.toolbox import Toolbox
 from anet_cli.node import home
@@ -43,7 +43,7 @@ class Runs:
         self.models = Models(config.llm, self.guard)
         self.toolbox = Toolbox(config, self._root / "mcp", node)
         self.approvals = Approvals(node, store, config.approval.timeout_secs, notify)
-        self._active: dict[asyncio.Task[Run], Progress] = {}
+        self._active: dict[asyncio.Task[Run], RunState] = {}
         self._stopping: set[str] = set()
         self._left_over = store.unfinished_runs()
 
@@ -55,10 +55,10 @@ class Runs:
         private = self._root / "mcp", self._root.with_name("attachments"), others
         return folder.parent == others or any(place.is_relative_to(folder) for place in private)
 
-    def active(self, name: str) -> list[Progress]:
+    def active(self, name: str) -> list[RunState]:
         return [run for run in self._active.values() if run.hand == name]
 
-    def start(self, run: Progress, package: Package) -> asyncio.Task[Run]:
+    def start(self, run: RunState, package: Package) -> asyncio.Task[Run]:
         if run.origin != "schedule" and len(self.active(run.hand)) >= MAX_RUNS_AT_ONCE:
             raise HandError(f"{run.hand} is busy with {MAX_RUNS_AT_ONCE} runs; try again shortly", 429)
         run.labels = sorted(self.guard.label(json.dumps(run.messages)))
@@ -103,13 +103,13 @@ class Runs:
         await self.toolbox.close()
         await self.models.close()
 
-    def _spawn(self, run: Progress, package: Package) -> asyncio.Task[Run]:
+    def _spawn(self, run: RunState, package: Package) -> asyncio.Task[Run]:
         task = self._node.spawn(self._see_through(run, package))
         self._active[task] = run
         task.add_done_callback(self._active.pop)
         return task
 
-    async def _see_through(self, run: Progress, package: Package) -> Run:
+    async def _see_through(self, run: RunState, package: Package) -> Run:
         outcome: Outcome
         try:
             outcome, reply = "ok", await self._answer(run, package)
@@ -133,7 +133,7 @@ class Runs:
             self._node.spawn(self._conclude_later(run.id))
             raise
 
-    async def _conclude(self, run: Progress, outcome: Outcome, reply: str) -> Run:
+    async def _conclude(self, run: RunState, outcome: Outcome, reply: str) -> Run:
         finished = self._finish(run, outcome, reply)
         await self._node.tables.durable()
         self._notify(finished)
@@ -147,7 +147,7 @@ class Runs:
                 await self._conclude(run, "interrupted", "the store could not be written")
             await asyncio.sleep(RETRY_SECONDS)
 
-    async def _answer(self, run: Progress, package: Package) -> str:
+    async def _answer(self, run: RunState, package: Package) -> str:
         options, folder = self._config.hand(run.hand), self.folder(run.hand)
         tools = await self.toolbox.equip(package, options.tools)
         try:
@@ -164,9 +164,9 @@ class Runs:
             run.hand,
             folder,
             self.guard,
-            Values(self._node, run.hand),
+            StoredValues(self._node, run.hand),
             record,
-            marks=Marks(self._node, ":marks"),
+            marks=StoredLabels(self._node, ":marks"),
             file_labels=self._config.taint.files,
             private_hosts=options.private_hosts,
             labels=frozenset(map(Label, run.labels)),
@@ -178,7 +178,7 @@ class Runs:
             context.release(reply, Sink.PEER)
         return self.guard.mask(reply)
 
-    def _finish(self, run: Progress, outcome: Outcome, reply: str) -> Run:
+    def _finish(self, run: RunState, outcome: Outcome, reply: str) -> Run:
         node = self._node
         run.outcome, run.reply = outcome, self.guard.mask(valid_utf8(reply))
         # Why a run failed is told in our words, not the model's, so it carries no labels.

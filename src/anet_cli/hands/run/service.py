@@ -21,7 +21,7 @@ from anet_cli.hands.package.schedule import next_run, utc
 from anet_cli.hands.run.events import Disabled, Event, Origin, Run
 from anet_cli.hands.run.models import complexity, text_of
 from anet_cli.hands.run.runs import DEFAULT_GOAL, Runs
-from anet_cli.hands.run.store import HandRow, HandStore, Progress, State, Values
+from anet_cli.hands.run.store import HandRow, HandStore, RunState, State, StoredValues
 from anet_cli.node.extension import Host
 from anet_cli.node.state.tasks import new_id
 from anet_cli.node.text import valid_utf8
@@ -63,8 +63,8 @@ class Hands:
             self._packages[name] = parse_package(self.store.files(self._row(name).name))
         return self._packages[name]
 
-    def saved(self, owner: str) -> Values:
-        return Values(self.node, f":{owner}")  # no hand's name has a colon
+    def saved(self, owner: str) -> StoredValues:
+        return StoredValues(self.node, f":{owner}")  # no hand's name has a colon
 
     @contextmanager
     def events(self) -> Iterator[asyncio.Queue[Event]]:
@@ -77,7 +77,7 @@ class Hands:
 
     def status(self, name: str, sink: Sink | None = None) -> dict[str, Any]:
         """With a sink, metrics that may not go there are withheld."""
-        row, package, memory = self._row(name), self.package(name), Values(self.node, name)
+        row, package, memory = self._row(name), self.package(name), StoredValues(self.node, name)
         metrics = {}
         for metric in package.metrics:
             value = memory.get(metric.memory_key) or Tainted("0" if metric.type == "counter" else "null")
@@ -182,9 +182,11 @@ class Hands:
         at, prompt = now_ms(), package.prompt(self.config.hand(name).settings | json.loads(row.settings))
         messages = messages or [{"role": "user", "content": DEFAULT_GOAL}]
         score = complexity(prompt, valid_utf8(text_of(messages)), len(package.tools))
-        system = f"{prompt}\n\n---\n\nThe time is {utc(at)}." + f" {FOR_PEERS}" * (origin == "peer")
+        system = f"{prompt}\n\n---\n\nThe time is {utc(at)}."
+        if origin == "peer":
+            system += f" {FOR_PEERS}"
         opening = [{"role": "system", "content": system}, *messages]
-        run = Progress(
+        run = RunState(
             new_id("run"),
             name,
             package.digest,
@@ -255,7 +257,9 @@ class Hands:
 
     def _schedule(self, name: str) -> str | None:
         schedule = self.config.hand(name).schedule
-        return (self.package(name).schedule if schedule is None else schedule) or None
+        if schedule is None:  # an empty one turns the package's off
+            schedule = self.package(name).schedule
+        return schedule or None
 
     def _timezone(self, name: str) -> str:
         return self.config.hand(name).timezone or self.package(name).timezone or "UTC"

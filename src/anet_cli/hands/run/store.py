@@ -56,7 +56,7 @@ class HandRow(NamedTuple):
 
 
 @dataclass
-class Progress:
+class RunState:
     """All that a run needs to carry on after a restart."""
 
     id: str
@@ -98,7 +98,7 @@ def labelled(text: str, labels: str) -> Tainted:
     return Tainted(text, frozenset(map(Label, labels.split())))
 
 
-class Values:
+class StoredValues:
     def __init__(self, node: Host, owner: str) -> None:
         self._store, self._owner = node.tables, owner
 
@@ -113,7 +113,7 @@ class Values:
             db.execute("INSERT OR REPLACE INTO hand_values VALUES (?, ?, ?, ?)", row)
 
 
-class Marks(Values):
+class StoredLabels(StoredValues):
     """A label is on disk before the data that it describes, so no crash can part them."""
 
     def __setitem__(self, key: str, value: Tainted, /) -> None:
@@ -157,7 +157,7 @@ class HandStore:
     def remove(self, name: str) -> None:
         self._write("DELETE FROM hands WHERE name = ?", name)
 
-    def save(self, run: Progress) -> None:
+    def save(self, run: RunState) -> None:
         statement = """INSERT INTO hand_runs (id, hand, outcome, progress) VALUES (?, ?, ?, ?)
             ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, progress = excluded.progress"""
         with self._node.tables.transaction() as db:
@@ -177,16 +177,16 @@ class HandStore:
             (SELECT number FROM hand_runs WHERE hand = ? ORDER BY number DESC LIMIT 1 OFFSET ?)"""
         self._write(statement, name, name, RUNS_KEPT)
 
-    def _runs(self, condition: str, *values: object) -> list[Progress]:
+    def _runs(self, condition: str, *values: object) -> list[RunState]:
         """Without their messages, which can be large."""
         rows = self._read(f"SELECT progress FROM hand_runs WHERE {condition}", *values)
-        return [Progress(**json.loads(row[0])) for row in rows]
+        return [RunState(**json.loads(row[0])) for row in rows]
 
-    def run(self, run_id: str) -> Progress | None:
+    def run(self, run_id: str) -> RunState | None:
         return next(iter(self._runs("id = ?", run_id)), None)
 
-    def latest_runs(self, name: str, limit: int) -> list[Progress]:
+    def latest_runs(self, name: str, limit: int) -> list[RunState]:
         return self._runs("hand = ? ORDER BY number DESC LIMIT ?", name, limit)
 
-    def unfinished_runs(self) -> list[Progress]:
+    def unfinished_runs(self) -> list[RunState]:
         return self._runs("outcome IS NULL ORDER BY number")

@@ -196,7 +196,8 @@ class HubClient:
                     await self.send(group[0])
             except HubError as error:
                 # Without a status the hub itself is away, and the others need not wait to learn that.
-                results = [error] * (1 if error.status else len(messages) - len(outcomes))
+                remaining = len(messages) - len(outcomes)
+                results = [error] if error.status else [error] * remaining
             for message, result in zip(group, results, strict=False):
                 if isinstance(result, HubUnavailable):
                     delayed[message.to_aid] = result

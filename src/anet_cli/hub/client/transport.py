@@ -78,7 +78,8 @@ def hub_url(text: str) -> str:
 def refusal(text: str, status: int) -> HubError:
     """The error for a failure that the hub itself reported."""
     final = 400 <= status < 500 and status not in (408, 425, 429)
-    return (HubRefused if final else HubUnavailable)(f"the hub answered {status}: {_quote(text)}", status)
+    kind = HubRefused if final else HubUnavailable
+    return kind(f"the hub answered {status}: {_quote(text)}", status)
 
 
 class Transport:

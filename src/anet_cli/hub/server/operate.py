@@ -88,7 +88,8 @@ def _manage_storage(db: sqlite3.Connection, arguments: Namespace) -> list[str]:
     lines = []
     if arguments.drop_mail is not None:
         holder = arguments.drop_mail.strip()
-        dropped = drop_mail(db, "" if holder == _OWN_MACHINE else holder) if holder else 0
+        stored_as = "" if holder == _OWN_MACHINE else holder
+        dropped = drop_mail(db, stored_as) if holder else 0
         if not dropped:
             raise DatabaseError(f"no mail waits from or for {holder!r}: see --storage-list")
         lines.append(f"deleted {counted(dropped, 'waiting message')}")

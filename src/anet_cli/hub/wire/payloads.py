@@ -30,7 +30,7 @@ class PayloadError(ValueError):
     """Mail that can never become valid: acknowledge it and drop it."""
 
 
-class Attachment(NamedTuple):
+class InlineFile(NamedTuple):
     name: str
     mime: str
     size: int
@@ -49,7 +49,7 @@ class DelegateReq:
     task_doc: bytes
     envelope: Envelope
     kel: bytes
-    attachments: tuple[Attachment, ...] = ()
+    attachments: tuple[InlineFile, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ class ChatMsg:
     relay_kind: ClassVar[str] = "message"
     kind: ChatKind
     body: str = ""
-    attachments: tuple[Attachment, ...] = ()
+    attachments: tuple[InlineFile, ...] = ()
     message_id: str = ""
 
 
@@ -155,10 +155,10 @@ def _payload(relay_kind: str, fields: Fields) -> Payload:
     raise PayloadError(f"unknown kind of payload: {relay_kind[:40]!r}, {label[:40]!r}")
 
 
-def _attachments(fields: Fields, key: int) -> tuple[Attachment, ...]:
+def _attachments(fields: Fields, key: int) -> tuple[InlineFile, ...]:
     sound = []
     for entry in map(_map, _get(fields, key, list)):
-        actual = Attachment.of(_get(entry, 1, str), _get(entry, 2, str), _get(entry, 5, bytes))
+        actual = InlineFile.of(_get(entry, 1, str), _get(entry, 2, str), _get(entry, 5, bytes))
         claimed = (_get(entry, 3, int), _get(entry, 4, str))
         if claimed != (actual.size, actual.cid) or actual.size > MAX_ATTACHMENT_BYTES:
             break

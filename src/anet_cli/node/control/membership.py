@@ -68,7 +68,7 @@ class Membership:
             "status": "registered",
         }
 
-    async def hub_leave(self, url: str | None = None) -> answers.Left:
+    async def hub_leave(self, url: str | None = None) -> answers.Deregistered:
         link = self._link
         if url and not (link.hub and link.hub.url == checked_url(url)):
             async with HubClient(checked_url(url)) as other:
@@ -83,26 +83,26 @@ class Membership:
                 except HubRefused as refusal:
                     if refusal.status != 404:
                         raise
-                    left = answers.Left(aid=self._state.aid, status="deregistered", undelivered=0)
+                    left = answers.Deregistered(aid=self._state.aid, status="deregistered", undelivered=0)
                 self._settings.change(hub_url=None)
             except BaseException:
                 link.connect(hub)
                 raise
         await hub.close()
         left["waiting_to_send"] = self._state.store.outbox.count()
-        return sparse(answers.Left, left)
+        return sparse(answers.Deregistered, left)
 
-    async def _deregister(self, hub: HubClient) -> answers.Left:
+    async def _deregister(self, hub: HubClient) -> answers.Deregistered:
         said = await hub.deregister(self._state.keys.identity)
-        left = answers.Left(
+        left = answers.Deregistered(
             aid=said["aid"],
             status=said["status"],
             undelivered=said["undelivered"],
             warning=said.get("warning", ""),
         )
-        return sparse(answers.Left, left)
+        return sparse(answers.Deregistered, left)
 
-    async def accept(self, on: bool) -> answers.Accepting:
+    async def accept(self, on: bool) -> answers.AcceptSetting:
         self._settings.change(accept_delegations=on)
         return {"accept_delegations": on, "status": "updated"}
 
@@ -113,16 +113,16 @@ class Membership:
         changes = {name: valid_utf8(str(text)) for name, text in given.items()}
         async with self._registration.lock:
             config = self._settings.config.changed(**changes)
-            trouble = await self._publish_or_defer(config)
-            if isinstance(trouble, HubRefused):
-                raise NodeError(f"the profile was not saved: {trouble}", 502)
+            failure = await self._publish_or_defer(config)
+            if isinstance(failure, HubRefused):
+                raise NodeError(f"the profile was not saved: {failure}", 502)
             self._settings.change(**changes)
         profile = answers.Profile(
             pricing=config.pricing,
             readme=config.readme,
             status="profile_set",
             summary=config.summary,
-            waiting=str(trouble or ""),
+            waiting=str(failure or ""),
         )
         return sparse(answers.Profile, profile)
 
@@ -139,10 +139,10 @@ class Membership:
                     409,
                 )
             state.rotate_key(ignore_ledger_dates=ignore_ledger_dates)
-            trouble = await self._publish_or_defer(self._settings.config)
+            failure = await self._publish_or_defer(self._settings.config)
         seq = state.keys.identity.history.tip.seq
         rotated = answers.Rotated(
-            aid=state.aid, key_state_seq=seq, status="rotated", waiting=str(trouble or "")
+            aid=state.aid, key_state_seq=seq, status="rotated", waiting=str(failure or "")
         )
         return sparse(answers.Rotated, rotated)
 

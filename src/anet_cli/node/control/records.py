@@ -12,7 +12,7 @@ from anet_cli.node.control import handover, views
 from anet_cli.node.control.arguments import Command, Count
 from anet_cli.node.control.bundle import Bundle
 from anet_cli.node.errors import NodeError
-from anet_cli.node.model import Interaction, Outgoing
+from anet_cli.node.model import Interaction, OutboxRow
 from anet_cli.node.relay.link import Link
 from anet_cli.node.state import machine
 from anet_cli.node.state.files import absolute
@@ -85,14 +85,14 @@ class Records:
         answer = answers.Reviewed(interaction_id=task.id, rating=rating, subject=task.peer)
         try:
             hub = self._link.require_hub()
-            if not (trouble := await self._link.sender.outcome(upload)):
+            if not (hub_error := await self._link.sender.outcome(upload)):
                 return {"hub": hub.url, **answer, "uploaded": True}
-            trouble += "; the upload will be tried again"
+            hub_error += "; the upload will be tried again"
         except NodeError as refusal:
-            trouble = str(refusal)
-        return {"hub_error": trouble, **answer}
+            hub_error = str(refusal)
+        return {"hub_error": hub_error, **answer}
 
-    def _sign_review(self, task: Interaction, rating: int, comment: str) -> Outgoing:
+    def _sign_review(self, task: Interaction, rating: int, comment: str) -> OutboxRow:
         state, evidence = self._state, self._store.evidence(task.id)
         if len(comment.encode()) > _COMMENT_BYTES:
             raise NodeError(f"the comment is longer than {_COMMENT_BYTES >> 10} KiB", 413)

@@ -6,7 +6,7 @@ from typing import cast
 
 from anet_cli.node import answers
 from anet_cli.node.answers import sparse
-from anet_cli.node.model import Evidence, Interaction, Message
+from anet_cli.node.model import Interaction, StoredEvidence, StoredMessage
 from anet_cli.node.text import base64_text
 from anet_evidence import Attachment, LedgerRecord, read_receipt
 
@@ -34,7 +34,7 @@ def listed(task: Interaction, seq: int) -> answers.ListedTask:
 
 def conversation(
     task: Interaction,
-    messages: list[Message],
+    messages: list[StoredMessage],
     *,
     unsent: Mapping[int, str],
     args: str = "",
@@ -82,8 +82,8 @@ def _summary(task: Interaction) -> answers.Task:
     return sparse(answers.Task, summary)
 
 
-def _message(message: Message, waiting: str) -> answers.Message:
-    shown: answers.Message = {
+def _message(message: StoredMessage, waiting: str) -> answers.ThreadMessage:
+    shown: answers.ThreadMessage = {
         "from": message.sender,
         "kind": message.kind,
         "body": message.body,
@@ -95,14 +95,14 @@ def _message(message: Message, waiting: str) -> answers.Message:
         "undelivered": message.undelivered,
         "refused": message.refused,
     }
-    return sparse(answers.Message, shown)
+    return sparse(answers.ThreadMessage, shown)
 
 
 def file(attachment: Attachment) -> answers.File:
     return {"name": attachment.name, "mime": attachment.mime, "size": attachment.size, "cid": attachment.cid}
 
 
-def result(task: Interaction, evidence: Evidence) -> answers.Result:
+def result(task: Interaction, evidence: StoredEvidence) -> answers.Result:
     receipt = read_receipt(evidence.receipt)
     shown = answers.Result(
         interaction_id=task.id,
@@ -128,7 +128,7 @@ def result(task: Interaction, evidence: Evidence) -> answers.Result:
     return shown
 
 
-def record(task: Interaction, evidence: Evidence, own_aid: str) -> answers.Record:
+def record(task: Interaction, evidence: StoredEvidence, own_aid: str) -> answers.Record:
     requester = own_aid if task.role == "outbound" else task.peer
     shown = cast(answers.Record, {**result(task, evidence), "requester": requester})
     if evidence.request:

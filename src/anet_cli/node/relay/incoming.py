@@ -52,7 +52,7 @@ class NeedsCard(Exception):
         self.peer = peer
 
 
-class Known(NamedTuple):
+class MailFacts(NamedTuple):
     """What the mailbox has found out about one mail. None means that the hub has not been asked."""
 
     hubs_kel: bytes | None = None  # empty if the hub has none
@@ -65,7 +65,7 @@ class Receiver:
         self._state, self._store, self._tasks = state, state.store, state.tasks
         self._repeats, self._repeats_since = Counter[str](), monotonic()
 
-    def receive(self, mail: Mail, known: Known) -> Interaction:
+    def receive(self, mail: Mail, known: MailFacts) -> Interaction:
         """Store what the mail means, once however often it comes. Raises PayloadError to have it dropped."""
         payload, seal = payloads.decode(mail.kind, mail.payload)
         try:
@@ -77,7 +77,7 @@ class Receiver:
             raise PayloadError(f"{fault.reason}: {fault}") from None
 
     def _authenticated(
-        self, peer: Peer, payload: Payload, seal: Seal | None, interaction_id: str, known: Known
+        self, peer: Peer, payload: Payload, seal: Seal | None, interaction_id: str, known: MailFacts
     ) -> Peer:
         """The peer as this mail shows it, not yet saved. Refuses a bad seal, or none where one is due."""
         if seal:
@@ -92,7 +92,7 @@ class Receiver:
 
     # A new task
 
-    def _delegation(self, delegation: DelegateReq, seal: Seal | None, known: Known) -> Interaction:
+    def _delegation(self, delegation: DelegateReq, seal: Seal | None, known: MailFacts) -> Interaction:
         state, requester = self._state, delegation.envelope.signer_aid
         # No hub would relay our answers under the one, and no command line can name the other.
         if len(delegation.interaction_id.encode()) > MAX_ID_BYTES or "\0" in delegation.interaction_id:
@@ -144,14 +144,14 @@ class Receiver:
         return self._tasks.open(task, delegation.task_doc, self._kept(delegation.attachments)).task
 
     def _reason_to_turn_away(
-        self, task: Interaction, delegation: DelegateReq, size: int, known: Known
+        self, task: Interaction, delegation: DelegateReq, size: int, known: MailFacts
     ) -> str:
         if not self._state.settings.config.accept_delegations:
             return DECLINED
         why = _excess(task.goal, delegation.attachments) or self._lack_of_room(task, size, known)
         if len(delegation.task_doc) > limits.REQUEST_BYTES:
             why = why or f"the request is larger than {limits.REQUEST_BYTES >> 20} MiB"
-        return why and f"Declined: {why}."
+        return f"Declined: {why}." if why else ""
 
     def _turn_away(self, task: Interaction, reason: str) -> Interaction:
         """Decline, and keep only a small note in a list of bounded length."""
@@ -168,7 +168,7 @@ class Receiver:
     # Mail within a task
 
     def _follow_up(
-        self, mail: Mail, payload: ChatMsg | ResultResp, seal: Seal | None, known: Known
+        self, mail: Mail, payload: ChatMsg | ResultResp, seal: Seal | None, known: MailFacts
     ) -> Interaction:
         task = self._store.interaction(mail.interaction_id)
         if task is None or task.role == "local" or mail.from_aid != task.peer:
@@ -199,7 +199,7 @@ class Receiver:
         return self._chat(task, payload, message_id, bool(seal), known)
 
     def _chat(
-        self, task: Interaction, chat: ChatMsg, message_id: str, signed: bool, known: Known
+        self, task: Interaction, chat: ChatMsg, message_id: str, signed: bool, known: MailFacts
     ) -> Interaction:
         if len(message_id.encode()) > MAX_ID_BYTES:
             raise PayloadError("its message id is too long")
@@ -256,7 +256,7 @@ class Receiver:
         self._tasks.save(task)
         return task
 
-    def _result(self, task: Interaction, result: ResultResp, signed: bool, known: Known) -> Interaction:
+    def _result(self, task: Interaction, result: ResultResp, signed: bool, known: MailFacts) -> Interaction:
         if task.role != "outbound":
             raise PayloadError("only a provider sends a result")
         if task.status == "done":
@@ -282,7 +282,9 @@ class Receiver:
             self._tasks.save(task)
             return task
 
-    def _accept_receipt(self, task: Interaction, peer: Peer, result: ResultResp, known: Known) -> Interaction:
+    def _accept_receipt(
+        self, task: Interaction, peer: Peer, result: ResultResp, known: MailFacts
+    ) -> Interaction:
         state = self._state
         if result.kel and (longer := peer.having_seen(result.kel)) != peer:
             state.peers.save(peer := longer)
@@ -316,7 +318,7 @@ class Receiver:
             )
         return self._tasks.apply(task, machine.Completed("\n".join(warnings))).task
 
-    def _lack_of_room(self, task: Interaction, size: int, known: Known) -> str:
+    def _lack_of_room(self, task: Interaction, size: int, known: MailFacts) -> str:
         return self._state.admission.lack_of_room(task, size) if known.has_room else NO_ROOM
 
     def _charged(self, task: Interaction, size: int) -> Interaction:
@@ -332,12 +334,12 @@ class Receiver:
         if self._repeats[task.id] > _REPEATS_ANSWERED:
             raise PayloadError("it asks again for what has been sent several times just now")
 
-    def _kept(self, files: tuple[payloads.Attachment, ...]) -> tuple[Attachment, ...]:
+    def _kept(self, files: tuple[payloads.InlineFile, ...]) -> tuple[Attachment, ...]:
         self._state.files.keep_all({file.cid: file.data for file in files})
         return tuple(Attachment(file.name, file.mime, file.size, file.cid) for file in files)
 
 
-def _require_no_seal_due(peer: Peer, known: Known) -> None:
+def _require_no_seal_due(peer: Peer, known: MailFacts) -> None:
     if peer.allow_unsigned:
         return
     if not peer.signs and known.must_be_sealed is None:
@@ -349,14 +351,14 @@ def _require_no_seal_due(peer: Peer, known: Known) -> None:
         )
 
 
-def _size(text: str, files: tuple[payloads.Attachment, ...], *, copies: int) -> int:
+def _size(text: str, files: tuple[payloads.InlineFile, ...], *, copies: int) -> int:
     """About how much of the disk a message takes, if its text and its files' names are stored so often."""
     labels = len(json.dumps([(file.name, file.mime) for file in files]))
     contents = sum(file.size + _ROW_BYTES for file in files)
     return _ROW_BYTES + contents + copies * (len(text.encode()) + labels)
 
 
-def _excess(text: str, files: tuple[payloads.Attachment, ...]) -> str:
+def _excess(text: str, files: tuple[payloads.InlineFile, ...]) -> str:
     """Which of the limits on a message this breaks, or nothing."""
     if len(text.encode()) > limits.TEXT_BYTES:
         return f"the text is longer than {limits.TEXT_BYTES >> 20} MiB"

@@ -35,8 +35,8 @@ class Link:
         self._loops: list[asyncio.Task[None]] = []
 
     @property
-    def trouble(self) -> str:
-        return self.registration.refusal or self.mailbox.trouble
+    def hub_error(self) -> str:
+        return self.registration.refusal or self.mailbox.read_error
 
     async def prepare(self) -> None:
         """Before anything can write to the ledger, ask the hub whether this is the identity's latest state.
@@ -70,7 +70,7 @@ class Link:
         for loop in self._loops:
             loop.cancel()
         hub, self.hub = self.hub, None
-        self.mailbox.trouble = self.registration.refusal = ""
+        self.mailbox.read_error = self.registration.refusal = ""
         return hub
 
     def require_hub(self) -> HubClient:

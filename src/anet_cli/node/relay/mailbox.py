@@ -14,7 +14,7 @@ from anet_cli.hub.wire.payloads import PayloadError
 from anet_cli.node.errors import Outdated
 from anet_cli.node.model import Interaction
 from anet_cli.node.relay.cards import Cards
-from anet_cli.node.relay.incoming import Known, NeedsCard, NeedsHistory, Receiver
+from anet_cli.node.relay.incoming import MailFacts, NeedsCard, NeedsHistory, Receiver
 from anet_cli.node.relay.registration import Registration
 from anet_cli.node.relay.retries import backoff, reported
 from anet_cli.node.state.admission import SMALL_BYTES
@@ -37,7 +37,7 @@ class Mailbox:
     ) -> None:
         self._state, self._registration, self._on_mail = state, registration, on_mail
         self._receiver, self._cards = Receiver(state), Cards()
-        self.trouble = ""
+        self.read_error = ""
         self._next_poll: asyncio.Event | None = None  # set once a poll that starts from now on is handled
         self._idle: asyncio.Timeout | None = None
         self._has_more = False
@@ -69,7 +69,7 @@ class Mailbox:
                 # A hub that holds no poll, or hands over acknowledged mail again, must not make us spin.
                 idle = not polled and (not handled or handled == acknowledged)
                 pause = _POLL_INTERVAL_SECONDS - (monotonic() - started) if idle else 0
-                failures, unknown, self.trouble = 0, False, ""
+                failures, unknown, self.read_error = 0, False, ""
             except Outdated:
                 raise
             except Exception as error:
@@ -78,7 +78,7 @@ class Mailbox:
                 # Acknowledgements are forgotten: a hub that lost its data uses the same ids for new mail.
                 failures, handled = failures + 1, []
                 unknown = isinstance(error, HubRefused) and error.status == 401
-                self.trouble = reported("cannot read mail", error, self.trouble)
+                self.read_error = reported("cannot read mail", error, self.read_error)
                 pause = backoff(failures, 30 if isinstance(error, HubRefused) else 5)
                 pause = max(pause, getattr(error, "retry_after", 0))
             finally:
@@ -125,7 +125,7 @@ class Mailbox:
 
     async def _store_one(self, hub: HubClient, mail: Mail) -> None:
         """Each round either ends it, or learns one more thing that the receiver needs."""
-        store, known = self._state.store, Known()
+        store, known = self._state.store, MailFacts()
         is_large = len(mail.payload) > SMALL_BYTES
         if is_large:
             store.commit()  # if it does not fit, it must not undo the mail before it
@@ -150,7 +150,7 @@ class Mailbox:
                     raise
                 known = known._replace(has_room=False)  # else it would block all mail behind it
 
-    def _receive(self, mail: Mail, known: Known) -> None:
+    def _receive(self, mail: Mail, known: MailFacts) -> None:
         try:
             self._on_mail(self._receiver.receive(mail, known))
         except PayloadError as fault:

@@ -6,7 +6,7 @@ from anet_cli.hub import wire
 from anet_cli.hub.client import HubClient, HubRefused
 from anet_cli.hub.wire import payloads
 from anet_cli.hub.wire.payloads import ChatMsg, DelegateReq, Payload, ResultResp, Seal
-from anet_cli.node.model import Interaction, Message, Outgoing
+from anet_cli.node.model import Interaction, OutboxRow, StoredMessage
 from anet_cli.node.state import machine
 from anet_cli.node.state.parts import State
 from anet_cli.node.text import base64_text
@@ -15,7 +15,7 @@ from anet_evidence.signing import sign_request
 _REFUSED = {"result": "the result was not delivered", "upload": "the review was not uploaded"}
 
 
-def render(state: State, row: Outgoing) -> wire.Outgoing:
+def render(state: State, row: OutboxRow) -> wire.Outgoing:
     """Signing only now keeps queued messages valid across a rotation."""
     task = state.tasks.require(row.interaction_id)
     payload = _payload(state, task, row)
@@ -23,7 +23,7 @@ def render(state: State, row: Outgoing) -> wire.Outgoing:
     return wire.Outgoing(task.peer, state.aid, payload.relay_kind, task.id, payloads.encode(payload, seal))
 
 
-def _payload(state: State, task: Interaction, row: Outgoing) -> Payload:
+def _payload(state: State, task: Interaction, row: OutboxRow) -> Payload:
     match row.kind:
         case "failed":
             return ResultResp("failed", task.reason.encode())
@@ -50,11 +50,11 @@ def _payload(state: State, task: Interaction, row: Outgoing) -> Payload:
             return ChatMsg(message.kind, body, _files(state, message), message.id)
 
 
-def _files(state: State, message: Message) -> tuple[payloads.Attachment, ...]:
-    return tuple(payloads.Attachment(*file, state.files.read(file)) for file in message.attachments)
+def _files(state: State, message: StoredMessage) -> tuple[payloads.InlineFile, ...]:
+    return tuple(payloads.InlineFile(*file, state.files.read(file)) for file in message.attachments)
 
 
-async def upload_review(state: State, hub: HubClient, row: Outgoing) -> None:
+async def upload_review(state: State, hub: HubClient, row: OutboxRow) -> None:
     task = state.tasks.require(row.interaction_id)
     signed = state.tasks.under_current_key(task, state.store.evidence(task.id))
     try:
@@ -71,7 +71,7 @@ async def upload_review(state: State, hub: HubClient, row: Outgoing) -> None:
         raise
 
 
-def taken(state: State, row: Outgoing) -> None:
+def taken(state: State, row: OutboxRow) -> None:
     with state.store.transaction():
         was_queued = state.store.outbox.remove(row)
         if not (task := state.store.interaction(row.interaction_id)):
@@ -86,7 +86,7 @@ def taken(state: State, row: Outgoing) -> None:
             _note_outcome(state, task, row, refusal="")
 
 
-def give_up(state: State, row: Outgoing, reason: str, *, whole_task: bool) -> list[Outgoing]:
+def give_up(state: State, row: OutboxRow, reason: str, *, whole_task: bool) -> list[OutboxRow]:
     """Take out a row that can never be sent, say so where the user looks, and return all that is lost."""
     with state.store.transaction():
         lost = state.store.outbox.rows(row.interaction_id) if whole_task else [row]
@@ -103,7 +103,7 @@ def give_up(state: State, row: Outgoing, reason: str, *, whole_task: bool) -> li
     return lost
 
 
-def _note_outcome(state: State, task: Interaction, row: Outgoing, refusal: str) -> None:
+def _note_outcome(state: State, task: Interaction, row: OutboxRow, refusal: str) -> None:
     """Replace the warning about this kind of row; without a refusal, remove it."""
     start = _REFUSED[row.kind]
     lines = [line for line in task.warnings.splitlines() if not line.startswith(start)]

@@ -10,7 +10,7 @@ from anet_cli.hub import wire
 from anet_cli.hub.client import HubClient, HubError, HubRefused
 from anet_cli.node.errors import NodeError, Outdated
 from anet_cli.node.feed import Change
-from anet_cli.node.model import Interaction, Outgoing
+from anet_cli.node.model import Interaction, OutboxRow
 from anet_cli.node.relay import outgoing
 from anet_cli.node.relay.registration import Registration
 from anet_cli.node.relay.retries import backoff, reported
@@ -42,22 +42,22 @@ class Hold(NamedTuple):
 class Sender:
     def __init__(self, state: State, registration: Registration) -> None:
         self._state, self._registration, self._outbox = state, registration, state.store.outbox
-        self._trouble = ""  # why nothing at all can be sent
+        self._send_error = ""  # why nothing at all can be sent
         self._held: dict[int, Hold] = {}  # rows that the hub will not take just now
-        self._commands: dict[Outgoing, list[asyncio.Future[str]]] = {}
+        self._commands: dict[OutboxRow, list[asyncio.Future[str]]] = {}
         self._work = asyncio.Event()
         self._urgent = asyncio.Event()
         self._outbox.on_added = self._work.set
 
-    def why_waiting(self, rows: list[Outgoing]) -> str:
+    def why_waiting(self, rows: list[OutboxRow]) -> str:
         """What holds up the rows of one interaction. Empty if they are simply on their way."""
         if not rows:
             return ""
         if not self._state.settings.config.hub_url:
             return NO_HUB
-        return self._held[rows[0].seq].reason if rows[0].seq in self._held else self._trouble
+        return self._held[rows[0].seq].reason if rows[0].seq in self._held else self._send_error
 
-    async def outcome(self, row: Outgoing) -> str:
+    async def outcome(self, row: OutboxRow) -> str:
         """Empty once the hub has the row just queued, else why it still waits. Raises if it is refused."""
         if not self._state.settings.config.hub_url:
             return NO_HUB
@@ -90,14 +90,14 @@ class Sender:
             except Outdated:
                 raise
             except Exception as error:
-                self._trouble = reported("cannot send yet", error, self._trouble)
+                self._send_error = reported("cannot send yet", error, self._send_error)
                 for row in self._commands:
-                    self._answer(row, self._trouble)
+                    self._answer(row, self._send_error)
                 failures += 1
                 await _until_set(self._urgent, backoff(failures, _HOLD_SECONDS / 2))
                 continue
             if sent_some:
-                failures, self._trouble = 0, ""
+                failures, self._send_error = 0, ""
             else:
                 due = min((hold.until for hold in self._held.values()), default=None)
                 await _until_set(self._work, None if due is None else due - monotonic())
@@ -122,16 +122,18 @@ class Sender:
         for row, error in outcomes.items():
             if error is None:
                 self._taken(row)
-            elif error.status or not away:
+            elif error.status:
+                self._failed(row, error)
+            elif not away:
                 # Without an answer only the first row is held, in case it is what breaks the connection.
                 self._failed(row, error)
-                away = away or (None if error.status else error)
+                away = error
         store.commit()
         if away:
             raise away
         return True
 
-    def _render(self, rows: list[Outgoing]) -> dict[Outgoing, wire.Outgoing]:
+    def _render(self, rows: list[OutboxRow]) -> dict[OutboxRow, wire.Outgoing]:
         batch, size = {}, 0
         for row in rows:
             try:
@@ -143,19 +145,19 @@ class Sender:
                 break
         return batch
 
-    async def _upload(self, hub: HubClient, row: Outgoing) -> HubError | None:
+    async def _upload(self, hub: HubClient, row: OutboxRow) -> HubError | None:
         try:
             await outgoing.upload_review(self._state, hub, row)
         except HubError as error:
             return error
         return None
 
-    def _taken(self, row: Outgoing) -> None:
+    def _taken(self, row: OutboxRow) -> None:
         outgoing.taken(self._state, row)
         self._answer(row, "")
         self._held.pop(row.seq, None)
 
-    def _failed(self, row: Outgoing, error: Exception) -> None:
+    def _failed(self, row: OutboxRow, error: Exception) -> None:
         status = error.status if isinstance(error, HubError) else None
         before = self._held.pop(row.seq, None)
         failures = before.failures + 1 if before and before.status == status else 1
@@ -179,7 +181,7 @@ class Sender:
             log.warning("a %s of %r must wait: %s", row.kind, row.interaction_id, error)
             self._state.feed.announce(Change("delivery", row.interaction_id))
 
-    def _is_final(self, row: Outgoing, status: int | None, failures: int) -> bool:
+    def _is_final(self, row: OutboxRow, status: int | None, failures: int) -> bool:
         if status is None:  # our stored copy of it is damaged or gone
             return failures >= _TRIES_BEFORE_GIVING_UP
         if status == 404 and row.kind in ("delegate", "review"):
@@ -187,7 +189,7 @@ class Sender:
             return row in self._commands or failures >= _TRIES_BEFORE_GIVING_UP
         return status in (400, 409, 413)
 
-    def _is_abandoned(self, task: Interaction, row: Outgoing, status: int | None, failures: int) -> bool:
+    def _is_abandoned(self, task: Interaction, row: OutboxRow, status: int | None, failures: int) -> bool:
         """Whether to stop writing to a peer that is unknown to the hub, or leaves its mailbox full."""
         if status not in (404, 429) or failures < _TRIES_BEFORE_GIVING_UP or row.kind == "upload":
             return False
@@ -201,7 +203,7 @@ class Sender:
             if row.seq in self._held:
                 self._held[row.seq] = self._held[row.seq]._replace(until=0)
 
-    def _answer(self, row: Outgoing, outcome: str | NodeError) -> None:
+    def _answer(self, row: OutboxRow, outcome: str | NodeError) -> None:
         for answered in self._commands.get(row, ()):
             if answered.done():
                 continue

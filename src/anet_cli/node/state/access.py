@@ -5,7 +5,7 @@ from pathlib import Path
 
 from anet_cli.common import database
 from anet_cli.node.errors import NodeError
-from anet_cli.node.model import Interaction, Message
+from anet_cli.node.model import Interaction, StoredMessage
 from anet_cli.node.search import Selection
 from anet_cli.node.state.parts import State
 from anet_cli.node.state.store import Store
@@ -36,7 +36,7 @@ class TaskReader:
         """Everyone with whom there is a conversation."""
         return self._state.store.conversation_peers()
 
-    def messages(self, interaction_id: str) -> list[Message]:
+    def messages(self, interaction_id: str) -> list[StoredMessage]:
         return self._state.store.messages(interaction_id)
 
     def review(self, interaction_id: str) -> bytes:

@@ -17,11 +17,11 @@ _LASTING_MS = 3_600_000
 _UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
-class Reading(NamedTuple):
+class ClockReading(NamedTuple):
     time: int
     uptime: int
 
-    def carried_to(self, later: "Reading") -> int:
+    def carried_to(self, later: "ClockReading") -> int:
         """The time that the later reading should show."""
         return self.time + later.uptime - self.uptime
 
@@ -31,8 +31,8 @@ class SteadyClock:
         self._believed = self.read()
         self._doubted_since: int | None = None  # as uptime
 
-    def read(self) -> Reading:
-        return Reading(now_ms(), time.clock_gettime_ns(_UPTIME) // 1_000_000)
+    def read(self) -> ClockReading:
+        return ClockReading(now_ms(), time.clock_gettime_ns(_UPTIME) // 1_000_000)
 
     @contextmanager
     def checked_by_hub(self) -> Iterator[None]:
@@ -43,7 +43,7 @@ class SteadyClock:
         if abs(after.time - before.carried_to(after)) <= SLACK_MS:  # else one of the two is the wrong one
             self._believe(after)
 
-    def _believe(self, reading: Reading) -> None:
+    def _believe(self, reading: ClockReading) -> None:
         self._believed, self._doubted_since = reading, None
 
     def now(self) -> int:

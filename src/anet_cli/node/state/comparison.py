@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import anet_evidence
-from anet_cli.node.model import Interaction, Message
+from anet_cli.node.model import Interaction, StoredMessage
 from anet_evidence import VerificationError, read_transcript
 
 
-def spoken(interaction: Interaction, log: Iterable[Message]) -> list[anet_evidence.Message]:
+def spoken(interaction: Interaction, log: Iterable[StoredMessage]) -> list[anet_evidence.Message]:
     """The transcript that our own log gives."""
     mine, theirs = ("requester", "provider") if interaction.role == "outbound" else ("provider", "requester")
     return [
@@ -18,7 +18,7 @@ def spoken(interaction: Interaction, log: Iterable[Message]) -> list[anet_eviden
     ]
 
 
-def differences(interaction: Interaction, log: Sequence[Message], result: bytes) -> list[str]:
+def differences(interaction: Interaction, log: Sequence[StoredMessage], result: bytes) -> list[str]:
     """Only each side's own order counts: messages that crossed are logged in a different order."""
     try:
         signed = read_transcript(result).messages
@@ -46,7 +46,7 @@ def differences(interaction: Interaction, log: Sequence[Message], result: bytes)
     return found
 
 
-def _is_lost(message: Message) -> bool:
+def _is_lost(message: StoredMessage) -> bool:
     return bool(message.undelivered or message.refused)
 
 

@@ -11,7 +11,7 @@ from anet_cli.common.terminal import counted
 from anet_cli.node.answers import MessageKind, Side, Status
 from anet_cli.node.errors import NodeError
 from anet_cli.node.home import DataDir
-from anet_cli.node.model import IMPORTED_ID, Interaction, Message
+from anet_cli.node.model import IMPORTED_ID, Interaction, StoredMessage
 from anet_cli.node.state.files import Files
 from anet_cli.node.state.store import Store
 from anet_evidence import Attachment, VerificationError, cid, read_receipt, read_request, read_review
@@ -74,7 +74,7 @@ class _Importer:
             self._add_evidence(task, row)
         return True
 
-    def _task(self, row: sqlite3.Row, messages: list[Message]) -> Interaction:
+    def _task(self, row: sqlite3.Row, messages: list[StoredMessage]) -> Interaction:
         if row["role"] not in ("inbound", "outbound") or row["status"] not in get_args(Status):
             raise ValueError(f"the task {row['id']!r} has an unknown role or status")
         texts = [message for message in messages if message.kind == "text"]
@@ -107,9 +107,9 @@ class _Importer:
             return task._replace(end_req_by="them", end_acc_by="")
         return task
 
-    def _messages(self, task: sqlite3.Row) -> list[Message]:
+    def _messages(self, task: sqlite3.Row) -> list[StoredMessage]:
         receipt_at = read_receipt(task["receipt"]).completed_at if task["receipt"] else None
-        messages: list[Message] = []
+        messages: list[StoredMessage] = []
         query = "SELECT * FROM message WHERE interaction_id = ? ORDER BY seq"
         for number, row in enumerate(self._go.execute(query, (task["id"],)), 1):
             if row["kind"] not in get_args(MessageKind):
@@ -124,12 +124,12 @@ class _Importer:
                 row["msg_id"] or f"{IMPORTED_ID}{number}",
             )
             messages.append(
-                Message(number, sender, row["kind"], row["body"], files, message_id, at, late=late)
+                StoredMessage(number, sender, row["kind"], row["body"], files, message_id, at, late=late)
             )
         if not messages:  # the first message of a task is always its goal
             sender = "me" if task["role"] == "outbound" else "them"
             messages.append(
-                Message(1, sender, "text", task["goal"], (), f"{IMPORTED_ID}1", _ms(task["created_at"]))
+                StoredMessage(1, sender, "text", task["goal"], (), f"{IMPORTED_ID}1", _ms(task["created_at"]))
             )
         return messages
 

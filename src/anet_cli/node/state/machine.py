@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from anet_cli.node.answers import MessageKind
 from anet_cli.node.errors import NodeError
-from anet_cli.node.model import Interaction, Message, OutgoingKind
+from anet_cli.node.model import Interaction, OutgoingKind, StoredMessage
 from anet_evidence import Attachment
 
 
@@ -97,7 +97,7 @@ Event = OwnEvent | Heard | DelegatedAgain | Completed | Failed
 
 @dataclass(frozen=True, slots=True)
 class Log:
-    message: Message
+    message: StoredMessage
 
 
 @dataclass(frozen=True, slots=True)
@@ -191,9 +191,9 @@ def _require_open(state: Interaction) -> None:
 
 def _open(state: Interaction, attachments: tuple[Attachment, ...]) -> Step:
     if state.role == "inbound":
-        goal = Message(1, "them", "text", state.goal, attachments, signed=not state.has_unsigned)
+        goal = StoredMessage(1, "them", "text", state.goal, attachments, signed=not state.has_unsigned)
         return state._replace(length=1, heard=1), [Log(goal)]
-    effects: list[Effect] = [Log(Message(1, "me", "text", state.goal, attachments))]
+    effects: list[Effect] = [Log(StoredMessage(1, "me", "text", state.goal, attachments))]
     if state.role == "outbound":
         effects.append(Send("delegate", 1))
     return state._replace(length=1), effects
@@ -206,7 +206,7 @@ def _tell(
     attachments: tuple[Attachment, ...] = (),
     message_id: str = "",
 ) -> Step:
-    message = Message(state.length + 1, "me", kind, body, attachments, message_id)
+    message = StoredMessage(state.length + 1, "me", kind, body, attachments, message_id)
     return state._replace(length=message.number), [Log(message), Send("message", message.number)]
 
 
@@ -258,7 +258,7 @@ def _accept(state: Interaction, effects: list[Effect]) -> Step:
 
 
 def _hear(state: Interaction, heard: Heard) -> Step:
-    message = Message(
+    message = StoredMessage(
         state.length + 1,
         "them",
         heard.kind,

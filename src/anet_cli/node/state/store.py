@@ -12,7 +12,7 @@ from anet_cli.common import database
 from anet_cli.common.commits import GroupCommit
 from anet_cli.node.answers import Side
 from anet_cli.node.errors import NodeError
-from anet_cli.node.model import Evidence, Interaction, Message
+from anet_cli.node.model import Interaction, StoredEvidence, StoredMessage
 from anet_cli.node.search import Selection, Standing, folded
 from anet_cli.node.state.outbox import Outbox
 from anet_cli.node.state.schema import MIGRATIONS
@@ -36,7 +36,7 @@ _ID_WORD_LENGTH = 6  # a shorter word occurs in ids and AIDs by chance
 # Ids are random. Under its place in the order of creation, a commit's messages share a few pages.
 _SEQ = "(SELECT seq FROM interactions WHERE id = ?)"
 _COLUMNS = ", ".join(Interaction._fields)
-_MESSAGE_COLUMNS = ", ".join(Message._fields)
+_MESSAGE_COLUMNS = ", ".join(StoredMessage._fields)
 _FIRST_CHANGING = Interaction._fields.index("updated_at")
 _ASSIGNMENTS = ", ".join(f"{name} = ?" for name in Interaction._fields[_FIRST_CHANGING:])
 _OPEN = "status IN ('queued', 'ending')"
@@ -235,14 +235,14 @@ class Store:
 
     # Messages
 
-    def messages(self, interaction_id: str, only: int = 0) -> list[Message]:
+    def messages(self, interaction_id: str, only: int = 0) -> list[StoredMessage]:
         rows = self.db.execute(
             f"SELECT {_MESSAGE_COLUMNS} FROM messages "
             f"WHERE interaction = {_SEQ} AND number BETWEEN ? AND ? ORDER BY number",
             (interaction_id, only, only or 2**63 - 1),
         )
         return [
-            Message(number, sender, kind, body, _attachments(files), *rest)
+            StoredMessage(number, sender, kind, body, _attachments(files), *rest)
             for number, sender, kind, body, files, *rest in rows
         ]
 
@@ -256,7 +256,7 @@ class Store:
         count: int = self.db.execute(query, (interaction_id,)).fetchone()[0]
         return count
 
-    def add_message(self, interaction_id: str, message: Message) -> None:
+    def add_message(self, interaction_id: str, message: StoredMessage) -> None:
         files = json.dumps(message.attachments) if message.attachments else ""
         self.db.execute(
             f"INSERT INTO messages (interaction, {_MESSAGE_COLUMNS}) VALUES ({_SEQ}{', ?' * len(message)})",
@@ -281,9 +281,9 @@ class Store:
 
     # Evidence
 
-    def evidence(self, interaction_id: str) -> Evidence:
-        query = f"SELECT {', '.join(Evidence._fields)} FROM evidence WHERE interaction = ?"
-        return Evidence._make(self.db.execute(query, (interaction_id,)).fetchone())
+    def evidence(self, interaction_id: str) -> StoredEvidence:
+        query = f"SELECT {', '.join(StoredEvidence._fields)} FROM evidence WHERE interaction = ?"
+        return StoredEvidence._make(self.db.execute(query, (interaction_id,)).fetchone())
 
     def evidence_part(self, interaction_id: str, part: Literal["request", "review"]) -> bytes:
         """Spares reading the result, which may be large."""

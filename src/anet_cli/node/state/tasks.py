@@ -6,7 +6,15 @@ from typing import NamedTuple
 
 from anet_cli.node.errors import NodeError
 from anet_cli.node.feed import Change, Feed
-from anet_cli.node.model import IMPORTED_ID, Evidence, Interaction, Message, Outgoing, OutgoingKind, Role
+from anet_cli.node.model import (
+    IMPORTED_ID,
+    Interaction,
+    OutboxRow,
+    OutgoingKind,
+    Role,
+    StoredEvidence,
+    StoredMessage,
+)
 from anet_cli.node.state import machine
 from anet_cli.node.state.clock import SteadyClock
 from anet_cli.node.state.comparison import spoken
@@ -23,7 +31,7 @@ _CLOSED_TO_RESEND, _CLOSED_TO_RESEND_MS = 100, 7 * 86_400_000
 
 class Applied(NamedTuple):
     task: Interaction
-    queued: Outgoing | None  # the last row that the event added to the outbox
+    queued: OutboxRow | None  # the last row that the event added to the outbox
 
 
 def new_id(prefix: str) -> str:
@@ -93,14 +101,14 @@ class Tasks:
         """Inside a transaction that changes what waits to be sent."""
         self._store.after_commit(partial(self._feed.announce, Change("delivery", interaction_id)))
 
-    def unsend(self, rows: list[Outgoing], reason: str) -> None:
+    def unsend(self, rows: list[OutboxRow], reason: str) -> None:
         """Take rows out of the outbox for good, and mark the messages that they carried."""
         for row in rows:
             self._store.outbox.remove(row)
             if row.kind in ("delegate", "message"):
                 self._store.mark_message(row.interaction_id, row.number, "undelivered", reason)
 
-    def resend(self, task: Interaction, *, ask_peer: bool) -> Outgoing | None:
+    def resend(self, task: Interaction, *, ask_peer: bool) -> OutboxRow | None:
         """Queue again, in order, all that we have said in a task. The peer skips what it has.
 
         Returns the last row, if there is any.
@@ -143,7 +151,7 @@ class Tasks:
             ]
         return said + [(send.kind, send.number) for send in machine.conclusion(task)]
 
-    def under_current_key(self, task: Interaction, evidence: Evidence) -> Evidence:
+    def under_current_key(self, task: Interaction, evidence: StoredEvidence) -> StoredEvidence:
         """Our own receipt or review, signed again if its key has been retired since. Its CID is the same."""
         identity = self._keys.identity
         if task.role != "outbound" and evidence.provider_kel != identity.kel:
@@ -184,7 +192,7 @@ class Tasks:
         )
 
 
-def _can_be_repeated(task: Interaction, message: Message) -> bool:
+def _can_be_repeated(task: Interaction, message: StoredMessage) -> bool:
     if message.sender != "me" or message.number == 1:  # the first travels as the delegation
         return False
     if message.undelivered or message.refused or (task.pruned and message.attachments):

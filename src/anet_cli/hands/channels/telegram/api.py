@@ -48,12 +48,12 @@ class Party(BaseModel):
         return self.id < 0
 
 
-class Place(NamedTuple):
+class Destination(NamedTuple):
     chat: int
     topic: int | None = None  # of a forum
 
 
-class ChatMessage(BaseModel):
+class TelegramMessage(BaseModel):
     chat: Party
     sender: Party | None = Field(None, alias="from")
     text: str = ""
@@ -61,21 +61,21 @@ class ChatMessage(BaseModel):
     is_topic_message: bool = False  # a reply in an ordinary group has a thread too, which cannot be sent to
 
     @property
-    def place(self) -> Place:
-        return Place(self.chat.id, self.message_thread_id if self.is_topic_message else None)
+    def place(self) -> Destination:
+        return Destination(self.chat.id, self.message_thread_id if self.is_topic_message else None)
 
 
-class Press(BaseModel):
+class ButtonPress(BaseModel):
     id: str
     sender: Party = Field(alias="from")
-    message: ChatMessage | None = None
+    message: TelegramMessage | None = None
     data: str = ""
 
 
 class Update(BaseModel):
     update_id: int
-    message: ChatMessage | None = None
-    callback_query: Press | None = None
+    message: TelegramMessage | None = None
+    callback_query: ButtonPress | None = None
 
 
 class _Parameters(BaseModel):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from anet_cli.common.terminal import printable
-from anet_cli.hands.channels.telegram.api import Place
+from anet_cli.hands.channels.telegram.api import Destination
 from anet_cli.hands.channels.telegram.markup import fits, render
 from anet_cli.hands.channels.telegram.outbox import Outbox
 from anet_cli.hands.errors import HandError
@@ -28,7 +28,7 @@ class Chat:
     def __init__(self, hands: Hands, outbox: Outbox, allowed: Sequence[int]) -> None:
         self._hands, self._outbox, self._allowed = hands, outbox, allowed
         # Where a hand's report or a decision was asked for, by the hand's name or the request's id.
-        self._asked_in: dict[str, Place] = {}
+        self._asked_in: dict[str, Destination] = {}
 
     async def announce(self, event: Event) -> None:
         if isinstance(event, Run):
@@ -46,7 +46,7 @@ class Chat:
         else:
             self._ask(self._everywhere(), event)
 
-    async def obey(self, place: Place, user: int, command: str, argument: str) -> None:
+    async def obey(self, place: Destination, user: int, command: str, argument: str) -> None:
         hands = self._hands
         try:
             match command:
@@ -78,9 +78,11 @@ class Chat:
         except HandError as error:
             self._say([place], f"Cannot {command}", str(error))
 
-    def _everywhere(self, asked_in: Place | None = None) -> list[Place]:
+    def _everywhere(self, asked_in: Destination | None = None) -> list[Destination]:
         """Every allowed chat, and in the one that asked, the topic that asked."""
-        return [asked_in if asked_in and asked_in.chat == chat else Place(chat) for chat in self._allowed]
+        return [
+            asked_in if asked_in and asked_in.chat == chat else Destination(chat) for chat in self._allowed
+        ]
 
     def _chosen(self, name: str, state: str) -> list[str]:
         names = [name] if name else [hand["name"] for hand in self._hands.list() if hand["state"] == state]
@@ -88,15 +90,18 @@ class Chat:
             raise HandError(f"no hand is {state.lower()}")
         return names
 
-    async def _apply(self, place: Place, command: str, name: str) -> None:
+    async def _apply(self, place: Destination, command: str, name: str) -> None:
         """A refusal for one hand does not keep the command from the others."""
         try:
             if command == "report":
                 self._asked_in[self._hands.package(name).name] = place
                 await self._hands.run(name, origin="telegram")
+            elif command == "pause":
+                await self._hands.pause(name)
+                self._say([place], "Paused", name)
             else:
-                await (self._hands.pause if command == "pause" else self._hands.resume)(name)
-                self._say([place], f"{command.title()}d", name)
+                await self._hands.resume(name)
+                self._say([place], "Resumed", name)
         except HandError as error:
             self._say([place], f"Cannot {command}", str(error))
 
@@ -107,7 +112,7 @@ class Chat:
         asked_in = self._asked_in.get(run.hand) if run.origin == "telegram" else None
         self._outbox.post(self._everywhere(asked_in), render(title, text), urgent=False)
 
-    def _ask(self, places: Sequence[Place], approval: Approval) -> None:
+    def _ask(self, places: Sequence[Destination], approval: Approval) -> None:
         title = f"Request {approval.id}: {approval.hand} wants to call {approval.tool}"
         title += f" (denied at {format_time(approval.expires_at)})"
         buttons = {"Approve": f"/approve {approval.id}", "Reject": f"/reject {approval.id}"}
@@ -130,7 +135,7 @@ class Chat:
                 raise HandError("its arguments cannot be shown here; decide in the console or the terminal")
         self._hands.approvals.decide(approval_id, approve, by=f"telegram:{user}")
 
-    def _say(self, places: Sequence[Place], title: str, text: str) -> None:
+    def _say(self, places: Sequence[Destination], title: str, text: str) -> None:
         self._outbox.post(places, render(title, self._hands.guard.mask(text)), urgent=True)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from aiolimiter import AsyncLimiter
 
-from anet_cli.hands.channels.telegram.api import BotApi, Place, Retrier, TelegramError
+from anet_cli.hands.channels.telegram.api import BotApi, Destination, Retrier, TelegramError
 from anet_cli.node.extension import Host
 
 CHAT_INTERVAL = 1.0  # seconds between two messages
@@ -36,7 +36,12 @@ class Outbox:
         self._store.migrate("telegram", _MIGRATIONS)
 
     def post(
-        self, places: Iterable[Place], pages: Sequence[str], buttons: Mapping[str, str] = {}, *, urgent: bool
+        self,
+        places: Iterable[Destination],
+        pages: Sequence[str],
+        buttons: Mapping[str, str] = {},
+        *,
+        urgent: bool,
     ) -> None:
         """`buttons` maps labels to their data, and goes under the last page."""
         messages: list[dict[str, object]] = [{"text": page} for page in pages]

@@ -77,7 +77,8 @@ class Mailboxes:
         """A poll's answer in pieces, reading large payloads only as fast as they are taken."""
         yield b'{"messages":['
         for position, (mail, size) in enumerate(waiting):
-            text = b"," * bool(position) + msgspec.json.encode(mail)
+            separator = b"," if position else b""
+            text = separator + msgspec.json.encode(mail)
             if mail.payload:
                 yield text
                 continue
