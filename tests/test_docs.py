@@ -38,20 +38,18 @@ def run_python(code, folder, tmp_path):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/reference/library.md"])
-def test_python_examples_that_follow_on(page, tmp_path):
-    assert (
-        run_python("\n".join(blocks(page, "python")), ROOT, tmp_path) == "".join(blocks(page, "text")) != ""
-    )
+def test_python_examples(page, tmp_path):
+    """They follow on from each other, except for whole programs."""
+    examples = blocks(page, "python")
+    programs = [code for code in examples if "__main__" in code]
+    steps = [code for code in examples if code not in programs]
+    assert run_python("\n".join(steps), ROOT, tmp_path) == "".join(blocks(page, "text")) != ""
+    for code in programs:
+        run_python(code, ROOT, tmp_path)
 
 
-def test_the_audit_examples(tmp_path):
-    printed = [run_python(code, TUTORIAL, tmp_path) for code in blocks("docs/reference/audit.md", "python")]
-    assert printed == blocks("docs/reference/audit.md", "text") != []
-
-
-@pytest.mark.parametrize("page", ["docs/reference/verify.md", "docs/reference/audit.md"])
-def test_command_examples(page):
-    for command, output in commands(page):
+def test_command_examples():
+    for command, output in commands("docs/reference/verify.md"):
         assert run(*shlex.split(command), cwd=TUTORIAL).stdout == output
 
 

@@ -7,6 +7,7 @@ from anet_cli.hands.config import load_config
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.package.reader import parse_package
 from anet_cli.hands.package.schedule import next_run, utc
+from anet_evidence.testing import make_identity
 from tests.support import ROOT
 
 DOCUMENTED = """
@@ -96,7 +97,7 @@ def test_an_error_never_quotes_a_value(tmp_path):
     assert "hunter2" not in str(error.value)
 
 
-@pytest.mark.parametrize("page", ["hands-config.md", "hands-guards.md", "hands-packages.md"])
+@pytest.mark.parametrize("page", ["hands.md", "hand-packages.md", "hand-channels.md"])
 def test_the_examples_in_the_docs_load(tmp_path, page):
     examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/reference" / page).read_text(), re.DOTALL)
     assert examples
@@ -104,7 +105,8 @@ def test_the_examples_in_the_docs_load(tmp_path, page):
         if "[hand]" in example:
             assert parse_package({"HAND.toml": example, "system.md": "Go."}).schedule
         else:
-            assert load(tmp_path, example.replace("${", "$${")).model_fields_set
+            filled = example.replace("bafyrei…", make_identity().aid).replace("${TELEGRAM_BOT_TOKEN}", "1:a")
+            assert load(tmp_path, filled.replace("${", "$${")).model_fields_set
 
 
 def test_a_stray_space_does_not_disarm_a_pattern(tmp_path):
