@@ -1,3 +1,5 @@
+"""`python -m anet_cli` is `anet`."""
+
 import sys
 
 from .main import main

@@ -45,6 +45,11 @@ async def ask(backend: Backend, conversation: Conversation, settings: Settings) 
     return reply._replace(text=redacted(reply.text, settings.api_key))
 
 
+def _peer_sent_image(texts: list[StoredMessage]) -> bool:
+    theirs = [text for text in texts if text.sender == "them"]
+    return any(file.mime.startswith("image/") for text in theirs for file in text.attachments)
+
+
 def _lacks_content(message: StoredMessage) -> bool:
     return message.sender == "them" and bool(message.refused)
 
@@ -133,12 +138,7 @@ class Responder:
         )
         if over or len(ours) >= settings.max_auto_replies:
             await self._end(interaction, ours)
-        elif settings.require_image and not any(
-            file.mime.startswith("image/")
-            for text in texts
-            if text.sender == "them"
-            for file in text.attachments
-        ):
+        elif settings.require_image and not _peer_sent_image(texts):
             await self._send(interaction, Reply(settings.usage_hint))
         else:
             async with self._slots:

@@ -64,10 +64,11 @@ SECTIONS = {
         "capability": ".capability:app",
         "console": ".console:console",
         "mcp": ".mcp:mcp",
-        **({"hand": ".hand:app"} if find_spec("anet_cli.hands") else {}),
     },
     "About": {"demo": ".demo:demo", "help": ".guide:help_", "version": ".guide:version"},
 }
+if find_spec("anet_cli.hands"):  # a build may leave that folder out
+    SECTIONS["Agents"]["hand"] = ".hand:app"
 _COMMANDS = {name: target for section in SECTIONS.values() for name, target in section.items()}
 
 

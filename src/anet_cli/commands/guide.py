@@ -82,9 +82,8 @@ def next_steps() -> None:
     """Say where the selected identity stands. No other is ever contacted."""
     state, steps = _situation()
     print(layout.text(state), end="\n\n")
-    commands = {suggest(command): purpose for command, purpose in steps.items()} | {
-        "anet help": "list every command"
-    }
+    commands = {suggest(command): purpose for command, purpose in steps.items()}
+    commands["anet help"] = "list every command"
     width = max(map(len, commands))
     for command, purpose in commands.items():
         print(f"  {layout.style(command.ljust(width), bold=True)}  {purpose}")

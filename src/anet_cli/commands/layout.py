@@ -57,13 +57,14 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], cut: bool =
     for number, (*first, last) in enumerate(cells):
         padded = [cell + " " * (width - cell_len(cell)) for cell, width in zip(first, widths, strict=True)]
         line = _GAP.join([*padded, shorten(last, room) if cut else last]).rstrip()
-        yield line if number else style(line, bold=True)
+        is_heading = number == 0
+        yield style(line, bold=True) if is_heading else line
 
 
 def shorten(line: str, width: int) -> str:
     from rich.cells import cell_len, set_cell_size
 
-    line = line[: 4 * width]
+    line = line[: 4 * width]  # measuring is slow, and only combining marks take no room
     return line if cell_len(line) <= width else set_cell_size(line, width - 1).rstrip() + "…"
 
 

@@ -50,7 +50,9 @@ def arrange(root: typer.Context, words: list[str]) -> "CommandLine":
         if line.is_group and not match:
             line.descend(word)
         elif word == "--":
-            for argument in [word, *rest] if line.in_text else rest:
+            if line.in_text:  # as in `npm test -- --watch`
+                line.add_argument(word)
+            for argument in rest:
                 line.add_argument(argument)
             break
         elif match and line.takes_as_flag(match[1]):
@@ -89,7 +91,8 @@ class CommandLine:
 
     def descend(self, name: str) -> None:
         typed = " ".join([*self.path, name])
-        for step in _ALIASES[typed].split()[len(self.path) :] if typed in _ALIASES else [name]:
+        steps = _ALIASES[typed].split()[len(self.path) :] if typed in _ALIASES else [name]
+        for step in steps:
             group: Any = self.context.command
             child = group.get_command(self.context, step)
             if child is None:

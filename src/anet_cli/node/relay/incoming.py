@@ -65,19 +65,19 @@ class Receiver:
         self._state, self._store, self._tasks = state, state.store, state.tasks
         self._repeats, self._repeats_since = Counter[str](), monotonic()
 
-    def receive(self, mail: Mail, known: MailFacts) -> Interaction:
+    def receive(self, mail: Mail, facts: MailFacts) -> Interaction:
         """Store what the mail means, once however often it comes. Raises PayloadError to have it dropped."""
         payload, seal = payloads.decode(mail.kind, mail.payload)
         try:
             with self._store.transaction():
                 if isinstance(payload, DelegateReq):
-                    return self._delegation(payload, seal, known)
-                return self._follow_up(mail, payload, seal, known)
+                    return self._delegation(payload, seal, facts)
+                return self._follow_up(mail, payload, seal, facts)
         except VerificationError as fault:
             raise PayloadError(f"{fault.reason}: {fault}") from None
 
     def _authenticated(
-        self, peer: Peer, payload: Payload, seal: Seal | None, interaction_id: str, known: MailFacts
+        self, peer: Peer, payload: Payload, seal: Seal | None, interaction_id: str, facts: MailFacts
     ) -> Peer:
         """The peer as this mail shows it, not yet saved. Refuses a bad seal, or none where one is due."""
         if seal:
@@ -87,12 +87,12 @@ class Receiver:
             return peer._replace(signs=True)
         is_receipt = isinstance(payload, ResultResp) and payload.status == "done"
         if not is_receipt:  # which has its own signature
-            _require_no_seal_due(peer, known)
+            _require_no_seal_due(peer, facts)
         return peer
 
     # A new task
 
-    def _delegation(self, delegation: DelegateReq, seal: Seal | None, known: MailFacts) -> Interaction:
+    def _delegation(self, delegation: DelegateReq, seal: Seal | None, facts: MailFacts) -> Interaction:
         state, requester = self._state, delegation.envelope.signer_aid
         # No hub would relay our answers under the one, and no command line can name the other.
         if len(delegation.interaction_id.encode()) > MAX_ID_BYTES or "\0" in delegation.interaction_id:
@@ -102,7 +102,7 @@ class Receiver:
         peer = state.peers.get(requester).having_seen(delegation.kel)
         assert peer.history
         request = verify_request(delegation.task_doc, delegation.envelope, peer.history)
-        peer = self._authenticated(peer, delegation, seal, delegation.interaction_id, known)
+        peer = self._authenticated(peer, delegation, seal, delegation.interaction_id, facts)
 
         if task := self._store.interaction(delegation.interaction_id):
             if (task.role, task.peer, task.request_cid) != ("inbound", requester, request.cid):
@@ -132,8 +132,10 @@ class Receiver:
             raise PayloadError("it repeats a request, and enough such copies wait already")
         new_history = len(peer.kel) - len(state.peers.get(requester).kel)
         # The goal is in the request, the task, its first message and later the transcript.
-        size = len(delegation.task_doc) + new_history + _size(task.goal, delegation.attachments, copies=3)
-        if why := self._reason_to_turn_away(task, delegation, size, known):
+        size = (
+            len(delegation.task_doc) + new_history + _disk_bytes(task.goal, delegation.attachments, copies=3)
+        )
+        if why := self._reason_to_turn_away(task, delegation, size, facts):
             if is_replay:
                 raise PayloadError("it repeats a request, and a replay gets no answer")
             return self._turn_away(task, why)
@@ -141,14 +143,14 @@ class Receiver:
         if not seal:
             self._store.add_signature(signature)
         task = state.admission.charge(task, size)
-        return self._tasks.open(task, delegation.task_doc, self._kept(delegation.attachments)).task
+        return self._tasks.open(task, delegation.task_doc, self._store_files(delegation.attachments)).task
 
     def _reason_to_turn_away(
-        self, task: Interaction, delegation: DelegateReq, size: int, known: MailFacts
+        self, task: Interaction, delegation: DelegateReq, size: int, facts: MailFacts
     ) -> str:
         if not self._state.settings.config.accept_delegations:
             return DECLINED
-        why = _excess(task.goal, delegation.attachments) or self._lack_of_room(task, size, known)
+        why = _broken_limit(task.goal, delegation.attachments) or self._lack_of_room(task, size, facts)
         if len(delegation.task_doc) > limits.REQUEST_BYTES:
             why = why or f"the request is larger than {limits.REQUEST_BYTES >> 20} MiB"
         return f"Declined: {why}." if why else ""
@@ -168,7 +170,7 @@ class Receiver:
     # Mail within a task
 
     def _follow_up(
-        self, mail: Mail, payload: ChatMsg | ResultResp, seal: Seal | None, known: MailFacts
+        self, mail: Mail, payload: ChatMsg | ResultResp, seal: Seal | None, facts: MailFacts
     ) -> Interaction:
         task = self._store.interaction(mail.interaction_id)
         if task is None or task.role == "local" or mail.from_aid != task.peer:
@@ -176,14 +178,14 @@ class Receiver:
         if task.turned_away:
             raise PayloadError("its task was declined")
         before = self._state.peers.get(task.peer)
-        peer = self._authenticated(before, payload, seal, task.id, known)
+        peer = self._authenticated(before, payload, seal, task.id, facts)
         if peer != before:
             self._state.peers.save(peer)
             task = self._charged(task, len(peer.kel) - len(before.kel))
             self._tasks.save(task)
 
         if isinstance(payload, ResultResp):
-            return self._result(task, payload, bool(seal), known)
+            return self._result(task, payload, bool(seal), facts)
         if payload.kind == "review":
             return self._review(task, payload.body)
         if payload.kind in ("resend", "refusal", "cancel", "end_withdraw") and not seal:
@@ -196,10 +198,10 @@ class Receiver:
             return self._refusal(task, payload)
         # Without an id of its own, a message is a repeat only if the hub hands over the same mail again.
         message_id = payload.message_id or f"mail {mail.id} {mail.created_at}"
-        return self._chat(task, payload, message_id, bool(seal), known)
+        return self._chat(task, payload, message_id, bool(seal), facts)
 
     def _chat(
-        self, task: Interaction, chat: ChatMsg, message_id: str, signed: bool, known: MailFacts
+        self, task: Interaction, chat: ChatMsg, message_id: str, signed: bool, facts: MailFacts
     ) -> Interaction:
         if len(message_id.encode()) > MAX_ID_BYTES:
             raise PayloadError("its message id is too long")
@@ -215,20 +217,20 @@ class Receiver:
         body, files = (chat.body, chat.attachments) if chat.kind == "text" else ("", ())
         if chat.kind == "cancel":
             body = chat.body[:_REASON_CHARACTERS]
-        size = _size(body, files, copies=2)  # the transcript repeats the text
+        size = _disk_bytes(body, files, copies=2)  # the transcript repeats the text
         if task.status == "done":
             if self._store.late_count(task.id) >= _LATE_MESSAGES:
                 raise PayloadError("its task is over")
             refused = "it came after the task was over" if files or len(body) > _LATE_CHARACTERS else ""
             body, files = body[:_LATE_CHARACTERS], ()
-            size = _size(body, files, copies=1)
+            size = _disk_bytes(body, files, copies=1)
         elif chat.kind != "text":
             refused = ""
-        elif refused := _excess(body, files) or self._lack_of_room(task, size, known):
+        elif refused := _broken_limit(body, files) or self._lack_of_room(task, size, facts):
             body, files, size = "", (), _ROW_BYTES
         task = self._charged(task, size)
         heard = machine.Heard(
-            cast(MessageKind, chat.kind), body, self._kept(files), message_id, signed, refused
+            cast(MessageKind, chat.kind), body, self._store_files(files), message_id, signed, refused
         )
         return self._tasks.apply(task, heard).task
 
@@ -256,7 +258,7 @@ class Receiver:
         self._tasks.save(task)
         return task
 
-    def _result(self, task: Interaction, result: ResultResp, signed: bool, known: MailFacts) -> Interaction:
+    def _result(self, task: Interaction, result: ResultResp, signed: bool, facts: MailFacts) -> Interaction:
         if task.role != "outbound":
             raise PayloadError("only a provider sends a result")
         if task.status == "done":
@@ -266,28 +268,29 @@ class Receiver:
             failure = machine.Failed(reason or "the provider gave no reason", signed)
             return self._tasks.apply(machine.under_seal(task) if signed else task, failure).task
         peer = self._state.peers.get(task.peer)
-        if not result.kel and known.hubs_kel is None:
+        if not result.kel and facts.hubs_kel is None:
             raise NeedsHistory
-        if known.hubs_kel:
+        if facts.hubs_kel:
             with suppress(PayloadError, VerificationError):  # the history that we hold may still do
-                peer = peer.having_seen(known.hubs_kel)
+                peer = peer.having_seen(facts.hubs_kel)
                 self._state.peers.save(peer)
         try:
             with self._store.transaction():
-                return self._accept_receipt(task, peer, result, known)
+                return self._accept_receipt(task, peer, result, facts)
         except (PayloadError, VerificationError) as fault:
             if not signed:
-                _require_no_seal_due(peer, known)  # else a forger could put up this warning
+                _require_no_seal_due(peer, facts)  # else a forger could put up this warning
             task = task._replace(warnings=f"a result was refused: {str(fault)!r:.400}")
             self._tasks.save(task)
             return task
 
     def _accept_receipt(
-        self, task: Interaction, peer: Peer, result: ResultResp, known: MailFacts
+        self, task: Interaction, peer: Peer, result: ResultResp, facts: MailFacts
     ) -> Interaction:
         state = self._state
         if result.kel and (longer := peer.having_seen(result.kel)) != peer:
-            state.peers.save(peer := longer)
+            peer = longer
+            state.peers.save(peer)
         if peer.history is None:
             raise PayloadError(f"no key history for {task.peer}")
         # With no time given, any retired key is refused, and a provider's fast clock cannot strand the task.
@@ -298,7 +301,7 @@ class Receiver:
             request=self._store.evidence_part(task.id, "request"),
             policy=Policy(providers={task.peer}, requesters={state.aid}, interaction=task.id),
         )
-        if self._lack_of_room(task, len(result.deliverable), known):
+        if self._lack_of_room(task, len(result.deliverable), facts):
             raise PayloadError("the disk has no room for it; free some, then run `anet resend`")
         at, result_cid, dated = state.clock.now(), proof.receipt.result_cid, proof.receipt.completed_at
         self._store.add_evidence(
@@ -318,8 +321,8 @@ class Receiver:
             )
         return self._tasks.apply(task, machine.Completed("\n".join(warnings))).task
 
-    def _lack_of_room(self, task: Interaction, size: int, known: MailFacts) -> str:
-        return self._state.admission.lack_of_room(task, size) if known.has_room else NO_ROOM
+    def _lack_of_room(self, task: Interaction, size: int, facts: MailFacts) -> str:
+        return self._state.admission.lack_of_room(task, size) if facts.has_room else NO_ROOM
 
     def _charged(self, task: Interaction, size: int) -> Interaction:
         """For mail that may go a little past a quota. Beyond that it is dropped without a trace."""
@@ -334,31 +337,31 @@ class Receiver:
         if self._repeats[task.id] > _REPEATS_ANSWERED:
             raise PayloadError("it asks again for what has been sent several times just now")
 
-    def _kept(self, files: tuple[payloads.InlineFile, ...]) -> tuple[Attachment, ...]:
+    def _store_files(self, files: tuple[payloads.InlineFile, ...]) -> tuple[Attachment, ...]:
         self._state.files.keep_all({file.cid: file.data for file in files})
         return tuple(Attachment(file.name, file.mime, file.size, file.cid) for file in files)
 
 
-def _require_no_seal_due(peer: Peer, known: MailFacts) -> None:
+def _require_no_seal_due(peer: Peer, facts: MailFacts) -> None:
     if peer.allow_unsigned:
         return
-    if not peer.signs and known.must_be_sealed is None:
+    if not peer.signs and facts.must_be_sealed is None:
         raise NeedsCard(peer)
-    if peer.signs or known.must_be_sealed:
+    if peer.signs or facts.must_be_sealed:
         raise PayloadError(
             f"it is unsigned, but {peer.aid} signs its messages; "
             "if it has gone back to Go, admit it with `anet peer allow-unsigned`"
         )
 
 
-def _size(text: str, files: tuple[payloads.InlineFile, ...], *, copies: int) -> int:
+def _disk_bytes(text: str, files: tuple[payloads.InlineFile, ...], *, copies: int) -> int:
     """About how much of the disk a message takes, if its text and its files' names are stored so often."""
     labels = len(json.dumps([(file.name, file.mime) for file in files]))
     contents = sum(file.size + _ROW_BYTES for file in files)
     return _ROW_BYTES + contents + copies * (len(text.encode()) + labels)
 
 
-def _excess(text: str, files: tuple[payloads.InlineFile, ...]) -> str:
+def _broken_limit(text: str, files: tuple[payloads.InlineFile, ...]) -> str:
     """Which of the limits on a message this breaks, or nothing."""
     if len(text.encode()) > limits.TEXT_BYTES:
         return f"the text is longer than {limits.TEXT_BYTES >> 20} MiB"

@@ -78,7 +78,7 @@ class Link:
             raise NodeError(NO_HUB, 409)
         return self.hub
 
-    async def refresh(self, enough: Callable[[], object] = bool) -> None:
+    async def refresh(self, enough: Callable[[], object] = lambda: False) -> None:
         if self.hub:
             await self.mailbox.refresh(enough)
 

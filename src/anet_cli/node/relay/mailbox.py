@@ -42,7 +42,7 @@ class Mailbox:
         self._idle: asyncio.Timeout | None = None
         self._has_more = False
 
-    async def refresh(self, enough: Callable[[], object] = bool) -> None:
+    async def refresh(self, enough: Callable[[], object] = lambda: False) -> None:
         """Return once the hub's mail is stored, or `enough()` of it is, or the hub turns out to be away."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_REFRESH_PATIENCE_SECONDS):
@@ -55,12 +55,12 @@ class Mailbox:
                         return
 
     async def run(self, hub: HubClient) -> None:
-        failures, unknown = 0, False
+        failures, is_unknown = 0, False
         handled: list[int] = []
         while True:
             polled, self._next_poll = self._next_poll, None
             try:
-                await self._registration.keep_current(hub, is_unknown=unknown)
+                await self._registration.keep_current(hub, is_unknown=is_unknown)
                 started = monotonic()
                 mail = await self._poll(hub, handled, at_once=polled is not None)
                 if mail is None:
@@ -69,7 +69,8 @@ class Mailbox:
                 # A hub that holds no poll, or hands over acknowledged mail again, must not make us spin.
                 idle = not polled and (not handled or handled == acknowledged)
                 pause = _POLL_INTERVAL_SECONDS - (monotonic() - started) if idle else 0
-                failures, unknown, self.read_error = 0, False, ""
+                failures, is_unknown = 0, False
+                self.read_error = ""
             except Outdated:
                 raise
             except Exception as error:
@@ -77,7 +78,7 @@ class Mailbox:
                     self._registration.is_compared = False  # it may come back with other data
                 # Acknowledgements are forgotten: a hub that lost its data uses the same ids for new mail.
                 failures, handled = failures + 1, []
-                unknown = isinstance(error, HubRefused) and error.status == 401
+                is_unknown = isinstance(error, HubRefused) and error.status == 401
                 self.read_error = reported("cannot read mail", error, self.read_error)
                 pause = backoff(failures, 30 if isinstance(error, HubRefused) else 5)
                 pause = max(pause, getattr(error, "retry_after", 0))
@@ -125,34 +126,34 @@ class Mailbox:
 
     async def _store_one(self, hub: HubClient, mail: Mail) -> None:
         """Each round either ends it, or learns one more thing that the receiver needs."""
-        store, known = self._state.store, MailFacts()
+        store, facts = self._state.store, MailFacts()
         is_large = len(mail.payload) > SMALL_BYTES
         if is_large:
             store.commit()  # if it does not fit, it must not undo the mail before it
         while True:
             try:
-                self._receive(mail, known)
+                self._receive(mail, facts)
                 if is_large:
                     store.commit()
                 return
             except NeedsHistory:
                 store.commit()
-                known = known._replace(hubs_kel=b"")
+                facts = facts._replace(hubs_kel=b"")
                 with suppress(HubRefused):
-                    known = known._replace(hubs_kel=await hub.kel(mail.from_aid))
+                    facts = facts._replace(hubs_kel=await hub.kel(mail.from_aid))
             except NeedsCard as question:
                 store.commit()
-                known = known._replace(
+                facts = facts._replace(
                     must_be_sealed=await self._cards.must_be_sealed(hub, question.peer, mail)
                 )
             except (OSError, sqlite3.Error) as error:
-                if not (is_large and known.has_room and _is_lack_of_room(error)):
+                if not (is_large and facts.has_room and _is_lack_of_room(error)):
                     raise
-                known = known._replace(has_room=False)  # else it would block all mail behind it
+                facts = facts._replace(has_room=False)  # else it would block all mail behind it
 
-    def _receive(self, mail: Mail, known: MailFacts) -> None:
+    def _receive(self, mail: Mail, facts: MailFacts) -> None:
         try:
-            self._on_mail(self._receiver.receive(mail, known))
+            self._on_mail(self._receiver.receive(mail, facts))
         except PayloadError as fault:
             log.warning("dropped mail %d from %.80r: %.400r", mail.id, mail.from_aid, str(fault))
         except Exception as error:
