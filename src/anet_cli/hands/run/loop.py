@@ -105,15 +105,16 @@ class Loop:
         run, context = self.run, self.context
         tool = self.tools.get(name)
         # The ledger holds names in the clear, and a name that the model made up could say anything.
-        step = ["tool_call", name if tool else "", valid_utf8(written)]
+        recorded_name = name if tool else ""
+        recorded_arguments = valid_utf8(written)
         try:
             if tool is None:
                 raise ToolError(f"there is no such tool; you have: {', '.join(self.tools)}")
             arguments = _parse_arguments(written)
             # What a person approves and the ledger digests is exactly what the tool gets.
-            step[2] = json.dumps(arguments, ensure_ascii=False)
-            await self._pass_guardrails(tool, step[2])
-            await self._begin(*step)
+            recorded_arguments = json.dumps(arguments, ensure_ascii=False)
+            await self._pass_guardrails(tool, recorded_arguments)
+            await self._begin("tool_call", recorded_name, recorded_arguments)
             labels = frozenset(
                 label
                 for pattern, label in self.config.taint.tools.items()
@@ -127,14 +128,17 @@ class Loop:
                 granted(self.package.required_tools, each) for each in names_of(tool)
             )
         except ToolError as error:
-            output, outcome = f"error: {error}", "refused" if isinstance(error, Refused) else "error"
+            output = f"error: {error}"
+            outcome = "refused" if isinstance(error, Refused) else "error"
         output = context.guard.mask(context.absorb(Tainted(valid_utf8(output))))
         if len(output) > MAX_RESULT_CHARACTERS:
             output = f"{output[:MAX_RESULT_CHARACTERS]}\n[cut off here; there were {len(output)} characters]"
         run.messages.append({"role": "tool", "tool_call_id": call_id, "content": output})
         if run.approval:
             self.approvals.note_result(run.approval, outcome, output)
-        run.calls, run.approval, run.begun = run.calls[1:], "", [*step[:2], run.digest(step[2])]
+        run.calls, run.approval = run.calls[1:], ""
+        # Set here too, since a call that was refused never began.
+        run.begun = ["tool_call", recorded_name, run.digest(recorded_arguments)]
         self._end(output, outcome)
 
     async def _pass_guardrails(self, tool: Tool, arguments: str) -> None:
@@ -149,7 +153,10 @@ class Loop:
                 run.approval = approval.id
                 self._save()
             await self.node.tables.durable()
-        if run.approval and (decision := (await self.approvals.wait(run.approval)).decision) != "approved":
+        if not run.approval:
+            return
+        decision = (await self.approvals.wait(run.approval)).decision
+        if decision != "approved":
             raise Refused(f"the call needs the owner's approval, and the request was {decision}")
 
     async def _begin(self, kind: str, name: str, text: str) -> None:
@@ -158,7 +165,8 @@ class Loop:
         await self.node.tables.durable()
 
     def _end(self, output: str, outcome: str) -> None:
-        (kind, name, input_cid), self.run.begun = self.run.begun, []
+        kind, name, input_cid = self.run.begun
+        self.run.begun = []
         with self.node.tables.transaction():
             record_step(self.node, self.run, kind, name, input_cid, output, outcome)
             self._save()

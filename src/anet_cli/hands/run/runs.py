@@ -104,12 +104,12 @@ class Runs:
         await self.models.close()
 
     def _spawn(self, run: RunState, package: Package) -> asyncio.Task[Run]:
-        task = self._node.spawn(self._see_through(run, package))
+        task = self._node.spawn(self._run_to_receipt(run, package))
         self._active[task] = run
         task.add_done_callback(self._active.pop)
         return task
 
-    async def _see_through(self, run: RunState, package: Package) -> Run:
+    async def _run_to_receipt(self, run: RunState, package: Package) -> Run:
         outcome: Outcome
         try:
             outcome, reply = "ok", await self._answer(run, package)
@@ -125,7 +125,9 @@ class Runs:
         except Exception:
             log.exception("run %s of %s failed", run.id, run.hand)
             # If a write failed, the store knows which step has acted without being recorded.
-            run.begun, run.messages = (self._store.run(run.id) or run).begun, run.messages[: run.opening]
+            stored = self._store.run(run.id) or run
+            run.begun = stored.begun
+            run.messages = run.messages[: run.opening]
             outcome, reply = "failed", "the run broke off; `anet logs` says why"
         try:
             return await self._conclude(run, outcome, reply)
@@ -171,8 +173,10 @@ class Runs:
             private_hosts=options.private_hosts,
             labels=frozenset(map(Label, run.labels)),
         )
-        parts = (self._node, self._store, self._config, self.models, self.approvals)
-        reply = await Loop(*parts, package, tools, context, run).answer()
+        loop = Loop(
+            self._node, self._store, self._config, self.models, self.approvals, package, tools, context, run
+        )
+        reply = await loop.answer()
         run.labels = sorted(context.labels | self.guard.label(reply))
         if run.origin in ("peer", "gateway"):
             context.release(reply, Sink.PEER)

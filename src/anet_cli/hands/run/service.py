@@ -83,7 +83,7 @@ class Hands:
             value = memory.get(metric.memory_key) or Tainted("0" if metric.type == "counter" else "null")
             shown = self.guard.shown(value, sink) if sink else value.text
             metrics[metric.label] = json.loads(shown) if shown == value.text else shown
-        return {
+        status = {
             "name": name,
             "description": package.description,
             "version": package.version,
@@ -97,7 +97,10 @@ class Hands:
             "failures": row.failures,
             "metrics": metrics,
             "installed_at": row.installed_at,
-        } | ({} if sink else {"folder": str(self.runs.folder(name)), "warnings": self._warnings(package)})
+        }
+        if sink:
+            return status
+        return status | {"folder": str(self.runs.folder(name)), "warnings": self._warnings(package)}
 
     async def install(self, folder: Path) -> str:
         """Over a hand of the same name, this keeps its state and memory and ends its runs."""

@@ -161,10 +161,8 @@ class Gate:
         return spool
 
     def _require_room_on_disk(self, source: str) -> None:
-        fill, own_share = (
-            self._arriving.total() / MAX_ARRIVING_BYTES,
-            self._arriving[source] / MAX_ARRIVING_BYTES,
-        )
+        fill = self._arriving.total() / MAX_ARRIVING_BYTES
+        own_share = self._arriving[source] / MAX_ARRIVING_BYTES
         if not has_room(fill, own_share):
             raise Refusal(
                 429, "too many large requests are arriving at once: try again shortly", retry_after=5

@@ -8,7 +8,7 @@ from anet_cli.node.model import Interaction, StoredMessage
 from anet_evidence import VerificationError, read_transcript
 
 
-def spoken(interaction: Interaction, log: Iterable[StoredMessage]) -> list[anet_evidence.Message]:
+def transcript_of(interaction: Interaction, log: Iterable[StoredMessage]) -> list[anet_evidence.Message]:
     """The transcript that our own log gives."""
     mine, theirs = ("requester", "provider") if interaction.role == "outbound" else ("provider", "requester")
     return [
@@ -24,9 +24,9 @@ def differences(interaction: Interaction, log: Sequence[StoredMessage], result: 
         signed = read_transcript(result).messages
     except VerificationError:
         return [] if interaction.capability else ["the signed result is not a transcript of the conversation"]
-    logged = spoken(interaction, log)
+    logged = transcript_of(interaction, log)
     # A message that we gave up on may have arrived all the same, with the hub's answer lost.
-    given_up = spoken(
+    given_up = transcript_of(
         interaction, [each._replace(undelivered="", refused="") for each in log if _is_lost(each)]
     )
     found = []
@@ -38,9 +38,9 @@ def differences(interaction: Interaction, log: Sequence[StoredMessage], result: 
             added -= arrived
             theirs = ours  # their order cannot be compared
         if added:
-            found.append(f"the signed transcript gives as {whose} {_some(added)} that you never {never}")
+            found.append(f"the signed transcript gives as {whose} {_described(added)} that you never {never}")
         if missing:
-            found.append(f"the signed transcript leaves out {_some(missing)} of {whose}")
+            found.append(f"the signed transcript leaves out {_described(missing)} of {whose}")
         if not added and not missing and ours != theirs:
             found.append(f"the signed transcript has the {sender}'s messages in another order")
     return found
@@ -50,8 +50,8 @@ def _is_lost(message: StoredMessage) -> bool:
     return bool(message.undelivered or message.refused)
 
 
-def _some(messages: Counter[anet_evidence.Message]) -> str:
+def _described(messages: Counter[anet_evidence.Message]) -> str:
     start = repr(next(iter(messages)).body[:60])
-    return (
-        f"1 message ({start})" if messages.total() == 1 else f"{messages.total()} messages (first: {start})"
-    )
+    if messages.total() == 1:
+        return f"1 message ({start})"
+    return f"{messages.total()} messages (first: {start})"

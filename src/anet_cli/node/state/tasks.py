@@ -17,7 +17,7 @@ from anet_cli.node.model import (
 )
 from anet_cli.node.state import machine
 from anet_cli.node.state.clock import SteadyClock
-from anet_cli.node.state.comparison import spoken
+from anet_cli.node.state.comparison import transcript_of
 from anet_cli.node.state.keys import Keys
 from anet_cli.node.state.ledger import Ledger
 from anet_cli.node.state.store import Listing, Store
@@ -168,7 +168,7 @@ class Tasks:
 
     def _issue_receipt(self, task: Interaction, result: bytes | None, at: int) -> None:
         if result is None:
-            result = write_transcript(spoken(task, self._store.messages(task.id)))
+            result = write_transcript(transcript_of(task, self._store.messages(task.id)))
         result_cid = cid(result)
         self._store.add_evidence(
             task.id,

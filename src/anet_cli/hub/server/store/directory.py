@@ -22,7 +22,9 @@ _PRESENCE = f"""CAST(
 
 def mean(total: int, count: int) -> int | float:
     """0 for no ratings, and a whole value without its fraction, as Go prints it."""
-    return total / count if count and total % count else total // max(count, 1)
+    if count == 0:
+        return 0
+    return total / count if total % count else total // count
 
 
 class Directory:
@@ -124,10 +126,8 @@ def _by_text(query: str) -> tuple[str, list[object]]:
     if len(query) == 1:
         return "AND id IN (SELECT rowid FROM search WHERE instr(text, ?))", [query]
     if len(query) == 2:  # as most Chinese words are
-        return "AND id IN (SELECT doc FROM trigrams WHERE term BETWEEN ? AND ?)", [
-            query,
-            query + "\U0010ffff",
-        ]
+        bounds: list[object] = [query, query + "\U0010ffff"]
+        return "AND id IN (SELECT doc FROM trigrams WHERE term BETWEEN ? AND ?)", bounds
     phrase = '"' + query.replace('"', '""') + '"'
     return "AND id IN (SELECT rowid FROM search WHERE search MATCH ?)", [phrase]
 
