@@ -10,6 +10,8 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+# A warning in a command that a test starts would reach a user's terminal.
+os.environ["PYTHONWARNINGS"] = "error::UserWarning"
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ Bytes go in and frozen values come out. Every `verify_*` call returns what it pr
 VerificationError; `read_*` and `inspect` only decode. Times are Unix milliseconds.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each module's public names. They load on first use, so that checking one receipt starts quickly.
 _PUBLIC = {

@@ -93,6 +93,7 @@ class Ledgers:
         """Give only the longest copy of each ledger that passed."""
         # The first record of each interaction and role. It names the peer and the request.
         openings: dict[tuple[str, str], Entry] = {}
+        audited_roles = self._audited_roles(ledger.signer)
         if entries:
             self._sources[ledger.signer] = source
         for entry in entries:
@@ -101,7 +102,7 @@ class Ledgers:
             if entry.result_cid is None:
                 continue
             entry = _completed(entry, opening)
-            if self._is_audited(entry.role, ledger.signer):
+            if entry.role in audited_roles:
                 self.results.append(Recorded(source, entry))
             if voucher := self._voucher(ledger, entry):
                 self._vouchers[voucher.result_cid, entry.interaction_id].append(voucher)
@@ -111,10 +112,10 @@ class Ledgers:
             if interaction and ledger.signer in (payment.payer, payment.payee):
                 self._paid_for[payment.payee, payment.payer, payment.auth_id].add(interaction)
 
-    def _is_audited(self, role: str, signer: str) -> bool:
+    def _audited_roles(self, signer: str) -> list[str]:
         """A party that was named in one role answers for that role alone."""
         named = {"provider": self._policy.providers or (), "requester": self._policy.requesters or ()}
-        return signer in named[role] or not any(signer in aids for aids in named.values())
+        return [role for role, aids in named.items() if signer in aids] or list(named)
 
     def _voucher(self, ledger: VerifiedLedger, entry: Entry) -> Voucher | None:
         if entry.role == "provider":

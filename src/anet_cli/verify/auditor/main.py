@@ -107,7 +107,11 @@ def _run(words: list[str]) -> int:
             parser = Parser(prog=f"anet-audit {name}", description=command.__doc__, allow_abbrev=False)
             add_arguments(parser)
             # On top of anet-verify's defaults, so that both commands read --kel and --trust alike.
-            return command(parser.parse_intermixed_args(words[length:], parse([])))
+            given = parse([])
+            for option, value in vars(parser.parse_intermixed_args(words[length:])).items():
+                if value is not None:
+                    setattr(given, option, value)
+            return command(given)
     if words == ["--version"]:
         print(f"anet-audit {__version__}")
     elif {"-h", "--help"} & set(words):
