@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 
@@ -15,6 +14,7 @@ from tests.support import ROOT, VECTORS, program, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TUTORIAL = VECTORS / "tutorial"
+RELEASED = "tests/release-0.1.0"  # the examples of that release's pages, which must go on working
 
 
 def blocks(page, language):
@@ -37,7 +37,7 @@ def run_python(code, folder, tmp_path):
     return ended.stdout
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference/library.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/library.md", f"{RELEASED}/readme.md", f"{RELEASED}/library.md"])
 def test_python_examples(page, tmp_path):
     """They follow on from each other, except for whole programs."""
     examples = blocks(page, "python")
@@ -48,19 +48,23 @@ def test_python_examples(page, tmp_path):
         run_python(code, ROOT, tmp_path)
 
 
-def test_command_examples():
-    for command, output in commands("docs/reference/verify.md"):
+def test_the_released_audit_examples(tmp_path):
+    page = f"{RELEASED}/audit.md"
+    printed = [run_python(code, TUTORIAL, tmp_path) for code in blocks(page, "python")]
+    assert printed == blocks(page, "text") != []
+
+
+@pytest.mark.parametrize("page", ["docs/reference/verify.md", f"{RELEASED}/verify.md", f"{RELEASED}/audit.md"])
+def test_command_examples(page):
+    for command, output in commands(page):
         assert run(*shlex.split(command), cwd=TUTORIAL).stdout == output
 
 
 @pytest.mark.parametrize("guide", ["verify-a-receipt", "gate-a-release", "audit-a-quarter"])
 def test_a_guide_can_be_followed(guide, tmp_path):
     page, folder = f"docs/guides/{guide}.md", tmp_path / "desk"
-    if set_up := blocks(page, "python"):
-        folder.mkdir()
-        run_python(*set_up, folder, tmp_path)
-    else:
-        shutil.copytree(TUTORIAL, folder)
+    folder.mkdir()
+    run_python(*blocks(page, "python"), folder, tmp_path)
     environment = {**os.environ, "PATH": os.path.dirname(program("anet-verify")) + os.pathsep + os.defpath}
     for command, shown in commands(page):
         ended = subprocess.run(
