@@ -37,7 +37,9 @@ def run_python(code, folder, tmp_path):
     return ended.stdout
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference/library.md", f"{RELEASED}/readme.md", f"{RELEASED}/library.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/reference/library.md", f"{RELEASED}/readme.md", f"{RELEASED}/library.md"]
+)
 def test_python_examples(page, tmp_path):
     """They follow on from each other, except for whole programs."""
     examples = blocks(page, "python")
@@ -54,7 +56,10 @@ def test_the_released_audit_examples(tmp_path):
     assert printed == blocks(page, "text") != []
 
 
-@pytest.mark.parametrize("page", ["docs/reference/verify.md", f"{RELEASED}/verify.md", f"{RELEASED}/audit.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["docs/reference/verify.md", f"{RELEASED}/verify.md", f"{RELEASED}/audit.md"],
+)
 def test_command_examples(page):
     for command, output in commands(page):
         assert run(*shlex.split(command), cwd=TUTORIAL).stdout == output
