@@ -32,9 +32,10 @@ class Answers:
         self._questions, self._findings = questions, findings
         asked_about = {file.fingerprint for file in questions.files or ()}
         self._handed_over = [file for file in handed_over if file.fingerprint not in asked_about]
-        self._index = FileIndex([*(questions.files or ()), *self._handed_over])
+        at_hand = [*(questions.files or ()), *self._handed_over, *questions.artifacts]
+        self._index = FileIndex(at_hand)
         self._folder = None
-        self.changes_receipts = bool(questions.files or handed_over or questions.attachments is not None)
+        self.changes_receipts = bool(at_hand) or questions.attachments is not None
         if questions.attachments is not None:
             self._folder = AttachmentFolder(questions.attachments)
             for finding in findings:

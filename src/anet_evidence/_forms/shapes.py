@@ -38,6 +38,7 @@ _NOT_EVIDENCE: list[tuple[set[str], str]] = [
     ({"thread"}, f"the output of `anet thread`, {_USE_RESULTS}"),
     ({"inbox"}, f"the output of `anet inbox`, {_USE_RESULTS}"),
     ({"payments"}, f"the output of `anet payments`, {_USE_RESULTS}"),
+    ({"from", "body"}, "part of a result; give the file with --result, beside its --receipt"),
     ({"v", "nonce", "messages"}, "a result; give it with --result, beside its --receipt"),
     ({"capability", "status", "verifiable"}, "a result; give it with --result, beside its --receipt"),
     ({"keys"}, "a list of unsigned keys; use the hub's /agents/AID/kel answer"),

@@ -219,7 +219,7 @@ class Chain:
             Check.SIGNATURE: True,
             Check.CHAIN: True,
             Check.HEAD: self._head_found or bool(self._attestations),
-            Check.SIGNER: expect("ledger's signer", self.last.signer_aid, self._expected_signers(self.last)),
+            Check.SIGNER: self._is_signer_named(self.last),
         }
         if self._open_question:
             raise self._open_question
@@ -242,14 +242,18 @@ class Chain:
             payments=tuple(self._payments),
         )
 
-    def _expected_signers(self, last: LedgerRecord) -> frozenset[str] | None:
+    def _is_signer_named(self, last: LedgerRecord) -> bool:
         policy = self._policy
         named = [aids for aids in (policy.providers, policy.requesters) if aids is not None]
         is_hubs = last.chain_did == last.signer_aid
         # Where witnesses attest a hub's chain, they may be what the caller named, and not the hub.
         if is_hubs and policy.witnesses is not None and (named or not self._attestations):
             named.append(policy.witnesses)
-        return frozenset().union(*named) if named else None
+        try:
+            return expect("ledger's signer", last.signer_aid, frozenset().union(*named) if named else None)
+        except VerificationError as stranger:
+            detail = f"{stranger}; if it is the client's own ledger, name that AID as a requester"
+            raise VerificationError(stranger.reason, detail, signed=stranger.signed) from None
 
     def _check_attested(self, attestation: VerifiedHeadAttestation) -> None:
         expect("witness", attestation.witness, self._policy.witnesses)

@@ -118,6 +118,10 @@ def test_a_refusal_hands_out_no_pass():
             call()
 
 
+def test_nothing_is_established_under_a_retired_key_that_nothing_vouches_for():
+    assert refusal(verify_record, **RETIRED, support=NAMES_ANOTHER).established is None
+
+
 def test_a_proof_is_judged_again_with_its_review():
     proof, reviewer = anet.verify_receipt(OLD.receipt, OLD.kel), OLD.requester.kel
     for receipt in proof, OLD.receipt:

@@ -35,7 +35,9 @@ from ..reports.terminal import failure_line
 def keygen(given: Arguments) -> int:
     """Make an auditor's identity, and print its AID."""
     public = f"{given.key}.kel"
-    _require_new(given.key, public)
+    if os.path.lexists(public):
+        raise UsageError(f"{public} exists, and is never overwritten; `anet-verify --kel {public}` shows its AID")
+    _require_new(given.key)
     identity = Identity.incept()
     _write_new(given.key, identity.to_bytes(), mode=0o600)
     _write_new(public, b64encode(identity.kel) + b"\n")

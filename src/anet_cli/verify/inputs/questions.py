@@ -16,6 +16,7 @@ from anet_evidence import (
 )
 
 from ..arguments import Arguments, UsageError
+from ..output import remark
 from .values import opened, read_file
 
 
@@ -63,6 +64,8 @@ def hashed_file(path: str) -> File:
 
 def _goal(value: str) -> str:
     if not value.startswith("@"):
+        if os.path.isfile(value):
+            remark([f"--goal is taken as the text itself; to read that file, write @{value}"])
         return value
     data = read_file(value[1:], limits.REQUEST_BYTES)
     try:

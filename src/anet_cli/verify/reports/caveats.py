@@ -13,7 +13,7 @@ _NOT_CHECKED = {
     Check.LATEST: "that no later event exists",
     Check.PROVIDER: "whose identity this is (--provider)",
     Check.HEAD: "that the end was not cut off (--head)",
-    Check.SIGNER: "whose ledger this is (--provider)",
+    Check.SIGNER: "whose ledger this is (--requester or --provider)",
     Check.MANIFEST: "the manifest, which is missing",
     Check.ORIGIN: "origin: the log is unsigned, so whoever can write it can rewrite it",
     Check.LENGTH: "length: that the end was not cut off (--head)",
