@@ -36,7 +36,9 @@ def keygen(given: Arguments) -> int:
     """Make an auditor's identity, and print its AID."""
     public = f"{given.key}.kel"
     if os.path.lexists(public):
-        raise UsageError(f"{public} exists, and is never overwritten; `anet-verify --kel {public}` shows its AID")
+        raise UsageError(
+            f"{public} exists, and is never overwritten; `anet-verify --kel {public}` shows its AID"
+        )
     _require_new(given.key)
     identity = Identity.incept()
     _write_new(given.key, identity.to_bytes(), mode=0o600)
