@@ -10,7 +10,7 @@ pytest.importorskip("anet_cli.hands")
 
 
 def test_a_person_reads_the_arguments_decides_and_sees_what_came_of_it(page, town, tmp_path):
-    from tests.hands.helpers import llm_config, records, tools, write_hand
+    from tests.support.hands import llm_config, records, tools, write_hand
 
     with ModelServer() as model, ThreadPoolExecutor() as pool:
         (town.directory("keeper").path / "hands.toml").write_text(llm_config(model))
