@@ -12,6 +12,7 @@ from aiohttp.test_utils import RawTestServer
 from anet_cli.backends.capabilities import Capabilities
 from anet_cli.node.errors import NodeError
 from anet_evidence import verify_receipt
+from tests.support.network import Network
 
 FAILURE = "the provider could not complete the call"
 
@@ -133,3 +134,27 @@ async def test_bad_services_are_refused(pair, network, tmp_path):
     with pytest.raises(NodeError, match=r"config\.json: capabilities\.a: give either"):
         async with network.embedded("carol", extensions=[Capabilities()], config={"capabilities": {"a": {}}}):
             pass
+
+
+async def test_white_space_around_a_pasted_address_is_not_sent(pair):
+    async def say_path(request):
+        return web.Response(text=request.raw_path)
+
+    async with RawTestServer(say_path) as server:
+        await serve(pair, url=f" {server.make_url('/run')} ")
+        assert (await invoke(pair))[:2] == ("OK", "/run")
+
+
+async def test_a_capability_added_while_the_hub_is_away_is_listed_once_it_is_back(network, tmp_path):
+    with Network(tmp_path) as own:  # the shared hub must stay up
+        async with own.embedded("bob", extensions=[Capabilities()]) as bob:
+            own.hub.kill()
+            service = script(tmp_path, "print(1)")
+            added = await bob.call("capability_add", {"capability": "demo.x", "service": service})
+            assert added["status"] == "serving"
+            assert "cannot reach the hub" in added["warning"]
+
+            await asyncio.to_thread(own.hub.start)
+            async with asyncio.timeout(60):
+                while not (await bob.find(capability="demo.x"))["agents"]:
+                    await asyncio.sleep(0.05)

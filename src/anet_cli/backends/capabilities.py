@@ -113,12 +113,8 @@ class Capabilities:
         return service
 
     async def _advertise(self, caps: list[str]) -> dict[str, str]:
-        self._node.configure(caps=caps)
-        if self._node.config.hub_url:
-            try:
-                await self._node.membership.hub_register(self._node.config.hub_url)
-            except NodeError as error:
-                return {"warning": f"the hub will be told when the daemon next registers: {error}"}
+        if failure := await self._node.membership.advertise(caps):
+            return {"warning": f"it is saved, but the hub does not list the change yet: {failure}"}
         return {}
 
     def _offer(self, capability: str, service: Service) -> None:

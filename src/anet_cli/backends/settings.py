@@ -103,7 +103,7 @@ class Settings(Access):
 class Service(Access):
     """What serves one capability id."""
 
-    url: str = ""
+    url: Trimmed = ""
     command: tuple[str, ...] = ()
     work_dir: str = ""
     timeout_seconds: Seconds = 60

@@ -126,6 +126,12 @@ class Membership:
         )
         return sparse(answers.Profile, profile)
 
+    async def advertise(self, caps: list[str]) -> HubError | None:
+        """Save the capabilities and list them at the hub. Returns why the hub does not have them yet."""
+        self._settings.change(caps=caps)
+        async with self._registration.lock:
+            return await self._publish_or_defer(self._settings.config)
+
     async def rotate(self, force: bool = False, ignore_ledger_dates: bool = False) -> answers.Rotated:
         """Move to the committed next key. Peers learn of it from our next message, the hub at once."""
         state = self._state
