@@ -237,3 +237,10 @@ async def test_a_rule_that_misspells_an_mcp_tool_stops_the_hand(start_hands, tmp
     await hands.install(write_hand(tmp_path, "a", manifest))
     with pytest.raises(HandError, match=r"guard nothing: mcp_my_notes_Add-Up, mcp_my_notes_putt \("):
         await hands.activate("a")
+
+
+async def test_an_mcp_servers_address_keeps_its_final_slash(start_hands):
+    async with website() as site:
+        with pytest.raises(HandError):
+            await start_hands(f'[mcp.servers.web]\nurl = " {site.url}/mcp/ "', {"a": tools("mcp_web_x")})
+    assert {request.split()[1] for request in site.seen} == {"/mcp/"}

@@ -49,13 +49,18 @@ def _one_star(grant: str) -> str:
     return grant
 
 
-def _base_url(url: str) -> str:
-    return http_url(url, allow_password=True, allow_query=True).rstrip("/")
+def _url(text: str) -> str:
+    return http_url(text, allow_password=True, allow_query=True)
+
+
+def _base_url(text: str) -> str:
+    return _url(text).rstrip("/")
 
 
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 Grant = Annotated[Trimmed, AfterValidator(_one_star)]
-BaseUrl = Annotated[str, AfterValidator(_base_url)]
+Url = Annotated[str, AfterValidator(_url)]  # called as it stands: /mcp/ and /mcp may differ
+BaseUrl = Annotated[str, AfterValidator(_base_url)]  # paths are added to it
 Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
 
 
@@ -151,7 +156,7 @@ class McpServerConfig(Section):
     command: str | None = None
     args: list[str] = []
     env: dict[str, str] = {}
-    url: BaseUrl | None = None
+    url: Url | None = None
     headers: dict[str, SecretStr] = {}
     timeout_secs: Seconds = 30
     trusted: bool = False  # may be given labelled data
