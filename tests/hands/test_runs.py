@@ -3,12 +3,14 @@ import json
 
 import pytest
 
-from anet_cli.backends.base import Conversation, Turn
+from anet_cli.backends.base import BackendError, Conversation, File, Turn
 from anet_cli.backends.settings import Settings
 from anet_cli.hands.channels.peers import HandBackend
 from anet_cli.hands.errors import HandError
 from anet_cli.hands.run.models import complexity
+from anet_cli.hands.run.store import RunState
 from anet_cli.node.errors import NodeError
+from anet_cli.node.limits import TEXT_BYTES
 from anet_evidence import Policy, verify_ledger, verify_receipt
 from tests.support.hands import digest, llm_config, records, tool_results, tools
 from tests.support.model_server import ERROR_TEXT, Choice, Failure, Gate, ModelServer, call, refusal
@@ -228,3 +230,22 @@ async def test_a_peers_run_that_waits_for_approval_outlives_a_shutdown(start_han
     hands.approvals.decide(request.id, True, "cli")
     assert (await HandBackend(hands, Settings(agent="a")).reply(conversation)).text == "Stored."
     assert [record["goal"] for record in (await hands.node.call("export", {}))["results"]] == ["Go"]
+
+
+async def test_a_request_too_long_for_a_receipt_starts_no_run(start_hands, model, tmp_path):
+    hands = await start_hands(hands={"a": ""})
+    (notes := tmp_path / "notes.txt").write_text("more")
+    # The message is within the limit, but a run's request also holds the text of its files.
+    turn = Turn(False, "x" * TEXT_BYTES, (File("notes.txt", "text/plain", 4, notes),))
+    with pytest.raises(BackendError, match="longer than 8 MiB"):
+        await HandBackend(hands, Settings(agent="a")).reply(Conversation("ix", "peer", True, "Go", (turn,)))
+    assert (hands.store.latest_runs("a", 9), model.requests) == ([], [])
+    assert (await (await start_hands()).run("a")).ok
+
+
+async def test_a_stored_run_whose_request_is_too_long_does_not_keep_the_daemon_from_starting(start_hands):
+    hands = await start_hands(hands={"a": ""})
+    messages = [{"role": "system", "content": "You are a."}, *ask("é" * TEXT_BYTES)]
+    hands.store.save(RunState("run_long", "a", "", "request", messages, opening=2, started_at=0, score=0))
+    hands = await start_hands()
+    assert hands.store.run("run_long").outcome == "interrupted"

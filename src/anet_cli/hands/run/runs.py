@@ -22,6 +22,7 @@ from anet_cli.hands.tools.context import RunContext
 from anet_cli.hands.tools.toolbox import Toolbox
 from anet_cli.node import home
 from anet_cli.node.extension import Host
+from anet_cli.node.limits import TEXT_BYTES
 from anet_cli.node.text import valid_utf8
 
 MAX_RUNS_AT_ONCE = 16  # per hand
@@ -61,6 +62,8 @@ class Runs:
     def start(self, run: RunState, package: Package) -> asyncio.Task[Run]:
         if run.origin != "schedule" and len(self.active(run.hand)) >= MAX_RUNS_AT_ONCE:
             raise HandError(f"{run.hand} is busy with {MAX_RUNS_AT_ONCE} runs; try again shortly", 429)
+        if len(_goal(run).encode()) > TEXT_BYTES:
+            raise HandError(f"the request is longer than {TEXT_BYTES >> 20} MiB, which no receipt holds", 413)
         run.labels = sorted(self.guard.label(json.dumps(run.messages)))
         if run.labels:
             run.messages = self.guard.mask_all(run.messages)
@@ -209,7 +212,8 @@ class Runs:
                 "reply_cid": run.digest(run.reply) if text.labels else digest(run.reply),
                 "ledger": {"seq": last.seq, "id": last.id},
             }
-            goal = text_of([run.messages[run.opening - 1]]).strip() or DEFAULT_GOAL
+            # `start` refuses a longer goal, but a stored run that could not end would fail every start-up.
+            goal = _goal(run).encode()[:TEXT_BYTES].decode(errors="ignore")
             evidence = dict(
                 node.records.sign_run(goal, json.dumps(result, ensure_ascii=False).encode(), run.id)
             )
@@ -218,3 +222,8 @@ class Runs:
             self._store.update(run.hand, last_outcome=outcome)
         tokens = run.prompt_tokens, run.completion_tokens
         return Run(run.id, run.hand, run.origin, outcome, text, evidence, *tokens)
+
+
+def _goal(run: RunState) -> str:
+    """What the receipt names as the request: the last of the messages that the run began with."""
+    return valid_utf8(text_of([run.messages[run.opening - 1]])).strip() or DEFAULT_GOAL
