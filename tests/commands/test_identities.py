@@ -128,3 +128,10 @@ def test_the_daemon_takes_nothing_from_the_current_folder(anet, network, tmp_pat
     directory = network.directory("ann")
     started = anet("up", "--json", env={"ANET_DATA_DIR": str(directory.path.relative_to(tmp_path))})
     assert json.loads(started.stdout)["data_dir"] == str(directory.path)
+
+
+@pytest.mark.parametrize("variable", ["ANET_HOME", "ANET_DATA_DIR"])
+def test_a_folder_in_the_home_of_an_unknown_user_is_named(anet, variable):
+    failed = anet("status", env={variable: "~.anet-typo"})
+    assert (failed.returncode, failed.stdout) == (1, "")
+    assert failed.stderr.startswith("error: cannot tell whose home folder ~.anet-typo is in")

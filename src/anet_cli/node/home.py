@@ -124,7 +124,7 @@ def select(name: str | None = None) -> DataDir:
     if name := os.environ.get("ANET_ID"):
         return named(name)
     if path := os.environ.get("ANET_DATA_DIR"):
-        return DataDir(Path(path).expanduser().absolute())
+        return DataDir(_expanded(path))
     return named(current())
 
 
@@ -197,4 +197,13 @@ def write_private(path: Path, data: bytes) -> None:
 
 
 def _root() -> Path:
-    return Path(os.environ.get("ANET_HOME") or "~/.anet").expanduser().absolute()
+    return _expanded(os.environ.get("ANET_HOME") or "~/.anet")
+
+
+def _expanded(path: str) -> Path:
+    try:
+        return Path(path).expanduser().absolute()
+    except RuntimeError:  # `~name`, and there is no such user
+        raise NodeError(
+            f"cannot tell whose home folder {path} is in; give ANET_HOME or ANET_DATA_DIR as a full path"
+        ) from None
