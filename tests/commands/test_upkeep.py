@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -183,3 +184,18 @@ def test_people_see_arguments_outcomes_and_what_a_prune_would_do(pair):
     assert f"{ix}  cancelled" in seen(bob, "threads", "rare.thing", "--status", "cancelled")
     assert "Would delete" in seen(bob, "prune", "--older-than", "0", "--dry-run")
     assert alice.aid in seen(bob, "peer")
+
+
+def test_a_write_protected_backup_gives_a_folder_that_only_its_owner_can_use(own, tmp_path):
+    bob, ix = own.bob, own.finished()
+    backup = back_up(bob, tmp_path / "backup")
+    bob.stop()
+    shutil.rmtree(bob.directory.path)
+    for file in filter(Path.is_file, backup.rglob("*")):
+        file.chmod(0o444)  # as on an optical disc
+
+    answer(bob.run("restore", backup, "--force"))
+    restored = bob.directory.store_file, bob.directory.config_file, bob.directory.token_file
+    assert {file.stat().st_mode & 0o777 for file in restored} == {0o600}
+    bob.start()
+    assert bob.run("verify", ix).returncode == 0

@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import sqlite3
+import stat
 from contextlib import closing
 from pathlib import Path
 
@@ -180,6 +181,10 @@ def _copy_missing(source: Path, target: Path) -> None:
     elif not (target.exists() or target.is_symlink()) and (source.is_file() or source.is_symlink()):
         unfinished = target.with_name(".restored.new")
         shutil.copy(source, unfinished, follow_symlinks=False)
+        if not source.is_symlink():
+            # The modes of a backup are its medium's: read-only on a disc, open to all on a memory stick.
+            is_program = source.stat().st_mode & stat.S_IXUSR
+            unfinished.chmod(0o700 if is_program else 0o600)
         unfinished.rename(target)
 
 
