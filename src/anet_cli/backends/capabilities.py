@@ -80,16 +80,11 @@ class Capabilities:
         return {"capability": capability, "status": "removed", **await self._advertise(caps)}
 
     async def _list(self) -> dict[str, Any]:
-        return {
-            "capabilities": [
-                {
-                    "capability": capability,
-                    **block,
-                    **({"url": shown_url(block["url"])} if "url" in block else {}),
-                }
-                for capability, block in self._saved().items()
-            ]
-        }
+        listed = [{"capability": capability, **block} for capability, block in self._saved().items()]
+        for service in listed:
+            if "url" in service:
+                service["url"] = shown_url(service["url"])
+        return {"capabilities": listed}
 
     def _saved(self) -> dict[str, Any]:
         saved = (self._node.config.model_extra or {}).get("capabilities") or {}

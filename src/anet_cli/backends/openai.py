@@ -40,10 +40,8 @@ class OpenAIBackend:
             messages = chat_messages(conversation)
         settings = self._settings
         system = {"role": "system", "content": settings.system_prompt or INSTRUCTIONS}
-        text = (
-            await self._client.chat(settings.model, [system, *messages], max_tokens=settings.max_tokens)
-        ).text
-        return Reply(text)
+        answer = await self._client.chat(settings.model, [system, *messages], max_tokens=settings.max_tokens)
+        return Reply(answer.text)
 
     async def close(self) -> None:
         await self._client.close()

@@ -48,7 +48,9 @@ class _Child(asyncio.SubprocessProtocol):
     """asyncio's own Process.wait() also waits for the pipes, which a background child may hold for ever."""
 
     def __init__(self, is_complete: IsComplete | None) -> None:
-        self._is_complete, self._line_start, self.completed = is_complete, 0, False
+        self._is_complete = is_complete
+        self._line_start = 0  # where in `output` the line begins that has not ended yet
+        self.completed = False  # a line has said so, whatever the exit status
         self.output, self.errors = bytearray(), bytearray()
         self.finished, self.closed = asyncio.Event(), asyncio.Event()
 

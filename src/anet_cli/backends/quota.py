@@ -1,10 +1,8 @@
 """How many model calls strangers get. The counts are in node.db, so a restart does not renew them."""
 
 from anet_cli.backends.settings import Settings
-from anet_cli.common.clock import now_ms
+from anet_cli.common.clock import DAY_MS, now_ms
 from anet_cli.node.state.access import Tables
-
-DAY_MS = 86_400_000
 
 _MIGRATIONS = ["CREATE TABLE stranger_calls (peer TEXT NOT NULL, at INTEGER NOT NULL);"]
 

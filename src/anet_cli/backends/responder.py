@@ -59,6 +59,7 @@ class Responder:
         self._node, self._settings, self._factory, self._quota = node, settings, factory, quota
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._busy: dict[str, asyncio.Task[None]] = {}
+        # By task: a reply that is not stored yet, after the number of the peer's text that it answers.
         self._unsent: dict[str, tuple[int, Reply]] = {}
 
     @cached_property
@@ -83,7 +84,7 @@ class Responder:
                         if change.topic == "interaction":
                             self._wake(change.id, workers)
         finally:
-            if "_backend" in vars(self):
+            if "_backend" in vars(self):  # else asking for it would build one, only to close it
                 await self._backend.close()
 
     def _wake(self, ix: str, workers: asyncio.TaskGroup) -> None:
@@ -104,7 +105,8 @@ class Responder:
                     break
             except Exception as error:  # a full disk or a missing backend: the task waits
                 if str(error) != complaint:
-                    log.error("auto-reply to %.80r must wait: %s", ix, complaint := str(error))
+                    complaint = str(error)
+                    log.error("auto-reply to %.80r must wait: %s", ix, complaint)
                 await asyncio.sleep(self._settings.poll_interval_seconds)
         self._busy.pop(ix, None)
         self._unsent.pop(ix, None)

@@ -8,7 +8,8 @@ import typer
 from ..common.terminal import counted
 from ..node import answers
 from . import daemon, layout
-from .shared import Answer, boolean, call, read_text, show, with_waiting
+from .parsing import boolean
+from .shared import Answer, call, read_text, show, with_waiting
 
 profile = typer.Typer(help="Set or show what others read about you.")
 
@@ -31,6 +32,7 @@ def hub_register(
 
     Flags that are left out keep their saved values.
     """
+    accepts = None if accept_delegations is None else boolean(accept_delegations, "--accept-delegations")
     answer = call(
         "hub_register",
         url=url,
@@ -38,9 +40,7 @@ def hub_register(
         caps=None if caps is None else [cap.strip() for cap in caps.split(",") if cap.strip()],
         token=token,
         guest_messages=guest_messages,
-        accept_delegations=None
-        if accept_delegations is None
-        else boolean(accept_delegations, "--accept-delegations"),
+        accept_delegations=accepts,
     )
     show(answer, with_waiting(f"Registered at {answer['hub']}.", f"Your AID: {answer['aid']}"))
 
@@ -68,7 +68,7 @@ def set_profile(
     pricing: Annotated[str | None, typer.Option(metavar="TEXT", help="A label; nothing is charged.")] = None,
 ) -> None:
     """Change the parts that are given, and publish them."""
-    if summary is readme is pricing is None:
+    if summary is None and readme is None and pricing is None:
         raise typer.BadParameter("give --summary, --readme or --pricing")
     if readme and readme.startswith("@"):
         readme = read_text(readme[1:]).rstrip()

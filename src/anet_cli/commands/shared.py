@@ -15,9 +15,6 @@ from ..node import home
 from ..node.client import Client
 from ..node.errors import NodeError
 from . import layout
-from .parsing import boolean
-
-__all__ = ["Answer", "Interaction", "boolean", "call", "directory", "show", "wants_json", "warn"]
 
 Answer = dict[str, Any]
 View = Callable[[Any], str | Iterable[str]]

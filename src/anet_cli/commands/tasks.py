@@ -9,6 +9,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
+from ..node.answers import Waited
 from ..node.errors import NodeError
 from ..node.search import Standing
 from . import layout, task_views
@@ -80,8 +81,7 @@ def delegate(
 def _end_once_answered(ix: str, timeout: float | None) -> float | None:
     """No task is done until both sides agree, and nobody else would speak for us. Returns the time left."""
     started = time.monotonic()
-    timeout = None if timeout == float("inf") else timeout
-    if call("wait", interaction_id=ix, until="turn", timeout=timeout)["event"] in ("message", "end_request"):
+    if _wait(ix, "turn", timeout)["event"] in ("message", "end_request"):
         with suppress(NodeError):  # it may have ended meanwhile, which the next wait reports
             call("end", interaction_id=ix)
     return None if timeout is None else max(timeout - (time.monotonic() - started), 0)
@@ -92,10 +92,15 @@ def wait_for(ix: Interaction, until_end: UntilEnd = False, timeout: Timeout = No
 
     The exit status is 1 if the task failed, and 124 if the time ran out.
     """
-    timeout = None if timeout == float("inf") else timeout
-    answer = call("wait", interaction_id=ix, until="end" if until_end else "turn", timeout=timeout)
+    answer = _wait(ix, "end" if until_end else "turn", timeout)
     show(answer, task_views.waited)
     raise typer.Exit({"failed": 1, "timeout": _TIMED_OUT}.get(answer["event"], 0))
+
+
+def _wait(ix: str, until: str, timeout: float | None) -> Waited:
+    is_endless = timeout == float("inf")  # which JSON cannot say
+    answer: Waited = call("wait", interaction_id=ix, until=until, timeout=None if is_endless else timeout)
+    return answer
 
 
 def inbox(

@@ -8,7 +8,7 @@ import secrets
 import time
 from hashlib import sha256
 
-from ..node.errors import NodeError
+from anet_cli.node.errors import NodeError
 
 SECRET_SECONDS = 300
 

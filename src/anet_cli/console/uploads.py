@@ -6,9 +6,9 @@ from typing import Any
 
 from aiohttp import BodyPartReader, MultipartReader, web
 
-from ..hub.wire.payloads import MAX_ATTACHMENT_BYTES
-from ..node.errors import NodeError
-from ..node.limits import MESSAGE_BYTES, check_count
+from anet_cli.hub.wire.payloads import MAX_ATTACHMENT_BYTES
+from anet_cli.node.errors import NodeError
+from anet_cli.node.limits import MESSAGE_BYTES, check_count
 
 
 async def read_form(request: web.Request, folder: Path) -> dict[str, Any]:

@@ -30,7 +30,8 @@ class Background:
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
         self._running.discard(task)
-        if not task.cancelled() and not isinstance(
-            task.exception(), Outdated | None
-        ):  # that one ends the node
-            log.error("a background task failed", exc_info=task.exception())
+        if task.cancelled():
+            return
+        failure = task.exception()
+        if failure is not None and not isinstance(failure, Outdated):  # that one ends the node, which says so
+            log.error("a background task failed", exc_info=failure)

@@ -77,7 +77,9 @@ class Prompt:
             previous = turns[-1]["role"] if turns else "system"
             if role == "assistant" and previous == "system":
                 turns.append({"role": "user", "content": [text_part(_NO_START)]})
-            if turns and role == previous != "tool" and not message.get("tool_calls"):
+            is_same_speaker = bool(turns) and role == previous
+            is_tool_exchange = role == "tool" or message.get("tool_calls")
+            if is_same_speaker and not is_tool_exchange:
                 turns[-1]["content"] += parts
             else:
                 turns.append({**message, "role": role, "content": parts})

@@ -61,13 +61,12 @@ class Transport:
         )
         try:
             async with self._session.post(url, json=body) as response:
-                text = (await read_output(response.content, "the model service")).decode(
-                    "utf-8-sig", "replace"
-                )
+                content = await read_output(response.content, "the model service")
         except aiohttp.ClientSSLError:
             raise ModelError("has a TLS certificate or set-up that this machine does not accept") from None
         except aiohttp.ClientError:
             raise ModelError("could not be reached, or broke off; is it running?", Fault.PASSING) from None
+        text = content.decode("utf-8-sig", "replace")
         try:
             answer = json.loads(text)
         except (ValueError, RecursionError):

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Sequence
 
 from anet_cli.console.names import Names
-from anet_cli.console.views import Json
+from anet_cli.console.views import Json, search_text
 from anet_cli.node.extension import Host
 from anet_cli.node.search import SEARCHED_CHARACTERS, folded
 
@@ -26,7 +26,7 @@ class AgentViews:
     async def agents(self, query: str, refresh: bool = True) -> Json:
         """Those that match every word, in the hub's order."""
         entries = await self._fetch() if refresh or self._kept is None else self._kept
-        words = folded(query.replace("did:anet:", "").replace("…", " ").replace(", ", ",")).split()
+        words = folded(search_text(query).replace(", ", ",")).split()
         found = await asyncio.to_thread(_matching, entries, words)
         return {"agents": [agent | {"readme": None} for agent in found[:_AGENTS_SHOWN]], "total": len(found)}
 

@@ -1,7 +1,7 @@
 """The list of tasks, and one task's conversation."""
 
 from anet_cli.console.names import Names
-from anet_cli.console.views import Json
+from anet_cli.console.views import Json, search_text
 from anet_cli.node.control.arguments import Count
 from anet_cli.node.extension import Host
 from anet_cli.node.model import Interaction
@@ -16,7 +16,7 @@ class TaskViews:
 
     async def tasks(self, limit: Count, query: str = "", status: Standing | None = None) -> Json:
         """The newest that match, and how many of all tasks wait for us."""
-        words = query.replace("did:anet:", "").replace("…", " ")  # an AID may be pasted as it is shown
+        words = search_text(query)
         named = {word: self._names.containing(word) for word in folded(words).split()}
         found = self._node.tasks.search(Selection(words, named=named, standing=status), limit + 1)
         return {

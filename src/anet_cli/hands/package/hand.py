@@ -46,8 +46,10 @@ class UserSetting(Table):
         text = "(none set; take it from the request)" if value == [] else as_text(value)
         if self.setting_type == "toggle":
             return "Enabled" if text in ("true", "1") else "Disabled"
-        labels = (option.label for option in self.options if option.value == text != option.label)
-        return next((f"{label} ({text})" for label in labels), text)
+        for option in self.options:
+            if option.value == text and option.label != text:
+                return f"{option.label} ({text})"
+        return text
 
 
 def as_text(value: Any) -> str:

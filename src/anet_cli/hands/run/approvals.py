@@ -16,6 +16,10 @@ from anet_cli.node.feed import Change
 MAX_PENDING = 5  # per hand
 _OUTPUT_CHARACTERS = 2000
 
+_INSERT = """INSERT INTO hand_approvals (id, hand, run, tool, arguments, labels, requested_at, expires_at)
+    VALUES (:id, :hand, :run, :tool, :arguments, :labels, :requested_at, :expires_at)"""
+_SELECT = f"SELECT {', '.join(Approval._fields)}, labels FROM hand_approvals"
+
 
 class Approvals:
     def __init__(
@@ -38,9 +42,9 @@ class Approvals:
         expiry = at + int(self._timeout * 1000)
         expiry = min(expiry, run.decide_by or expiry)
         approval = Approval(secrets.token_hex(6), run.hand, run.id, tool, arguments, at, expiry)
+        labels = " ".join(arguments.labels)
         with self._node.tables.transaction() as db:
-            row = (*approval[:4], arguments.text, " ".join(arguments.labels), *approval[5:])
-            db.execute(f"INSERT INTO hand_approvals VALUES ({', '.join('?' * len(row))})", row)
+            db.execute(_INSERT, approval._asdict() | {"arguments": arguments.text, "labels": labels})
             self._record("anet.hand.approval_requested", approval, expires_at=approval.expires_at)
         return approval
 
@@ -106,10 +110,14 @@ class Approvals:
         self._notify(approval)
 
     def _get(self, approval_id: str) -> Approval:
-        for approval in self._select("id = ?", approval_id):
-            return approval
+        if found := self._select("id = ?", approval_id):
+            return found[0]
         raise HandError(f"there is no request {approval_id}; `anet hand approvals` lists them", 404)
 
     def _select(self, condition: str, *values: object) -> list[Approval]:
-        rows = self._node.tables.db.execute(f"SELECT * FROM hand_approvals WHERE {condition}", values)
-        return [Approval._make((*row[:4], labelled(*row[4:6]), *row[6:])) for row in rows]
+        approvals = []
+        for *columns, labels in self._node.tables.db.execute(f"{_SELECT} WHERE {condition}", values):
+            members = dict(zip(Approval._fields, columns, strict=True))
+            members["arguments"] = labelled(members["arguments"], labels)
+            approvals.append(Approval(**members))
+        return approvals

@@ -190,16 +190,16 @@ class Hands:
             system += f" {FOR_PEERS}"
         opening = [{"role": "system", "content": system}, *messages]
         run = RunState(
-            new_id("run"),
-            name,
-            package.digest,
-            origin,
-            opening,
-            len(opening),
-            at,
-            score,
-            conversation,
-            decide_by,
+            id=new_id("run"),
+            hand=name,
+            package=package.digest,
+            origin=origin,
+            messages=opening,
+            opening=len(opening),
+            started_at=at,
+            score=score,
+            conversation=conversation,
+            decide_by=decide_by,
             salt=secrets.token_hex(16),
         )
         return self.runs.start(run, package)

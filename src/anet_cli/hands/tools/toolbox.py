@@ -28,8 +28,8 @@ class Toolbox:
             ("approval.require_approval", config.approval.require_approval, OPERATIONS),
             ("taint.tools", config.taint.tools, ()),
         ):
-            for pattern in _idle(patterns, self._local, self._servers, also):
-                raise HandError(f"{FILE_NAME}: {key}: {pattern} matches no tool of this node")
+            if idle := _idle(patterns, self._local, self._servers, also):
+                raise HandError(f"{FILE_NAME}: {key}: {idle[0]} matches no tool of this node")
 
     async def equip(self, package: Package, extra: list[str]) -> dict[str, Tool]:
         """The tools that the hand names. Raises HandError, naming everything that it lacks."""

@@ -9,7 +9,7 @@ import sys
 from argparse import Namespace
 from contextlib import suppress
 
-from anet_cli.common.clock import now_ms
+from anet_cli.common.clock import DAY_MS, now_ms
 from anet_cli.common.database import DatabaseError, explain, transaction
 from anet_cli.common.terminal import counted, printable
 from anet_cli.hub.server.lifecycle import StartError, serve
@@ -20,7 +20,6 @@ from anet_cli.hub.server.store.mailboxes import drop_mail, largest_mailboxes, la
 from anet_cli.hub.server.store.space import measure
 from anet_evidence import format_time
 
-_DAY_MS = 86_400_000
 _OWN_MACHINE = "local"
 
 
@@ -112,7 +111,7 @@ def _manage_invites(invites: Invites, arguments: Namespace) -> list[str]:
             raise DatabaseError(f"there is no invite {arguments.invite_revoke}: see --invite-list")
         lines.append(f"invite {arguments.invite_revoke} revoked; agents that used it stay registered")
     if arguments.invite_new:
-        expires_at = now + arguments.invite_days * _DAY_MS if arguments.invite_days else 0
+        expires_at = now + arguments.invite_days * DAY_MS if arguments.invite_days else 0
         number, token = invites.create(
             printable(arguments.label or ""), arguments.invite_uses or 0, expires_at
         )

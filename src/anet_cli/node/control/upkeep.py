@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from anet_cli.common.clock import DAY_MS
 from anet_cli.node import answers
 from anet_cli.node.control.arguments import Command
 from anet_cli.node.feed import Change
@@ -14,7 +15,6 @@ from anet_cli.node.state.pruning import prune
 from anet_cli.node.text import parse_aid
 
 _HEAVIEST_SHOWN = 20
-_DAY_MS = 86_400_000
 
 
 class Upkeep:
@@ -59,7 +59,7 @@ class Upkeep:
     ) -> answers.Pruned:
         return prune(
             self._state,
-            idle_since=self._state.clock.now() - int(older_than_days * _DAY_MS),
+            idle_since=self._state.clock.now() - int(older_than_days * DAY_MS),
             peer=peer if peer is None else parse_aid(peer),
             attachments=attachments,
             abandoned=abandoned,

@@ -6,6 +6,7 @@ from contextlib import suppress
 from time import monotonic
 from typing import NamedTuple
 
+from anet_cli.common.clock import DAY_MS
 from anet_cli.hub import wire
 from anet_cli.hub.client import HubClient, HubError, HubRefused
 from anet_cli.node.errors import NodeError, Outdated
@@ -29,7 +30,7 @@ _HOLD_SECONDS = 5
 _HOLD_AFTER_REFUSAL_SECONDS = 300
 # About three minutes: after a hub has lost its data, its agents need a moment to register again.
 _TRIES_BEFORE_GIVING_UP = 11
-_PATIENCE_WITH_STRANGERS_MS = 86_400_000
+_PATIENCE_WITH_STRANGERS_MS = DAY_MS
 
 
 class Hold(NamedTuple):

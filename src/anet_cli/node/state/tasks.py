@@ -4,6 +4,7 @@ import secrets
 from functools import partial
 from typing import NamedTuple
 
+from anet_cli.common.clock import DAY_MS
 from anet_cli.node.errors import NodeError
 from anet_cli.node.feed import Change, Feed
 from anet_cli.node.model import (
@@ -26,7 +27,8 @@ from anet_evidence import Attachment, cid, read_receipt, read_review
 from anet_evidence.signing import sign_receipt, sign_review, write_request, write_transcript
 
 # After a hub's loss, so many of the tasks that we closed within so long are sent again as well.
-_CLOSED_TO_RESEND, _CLOSED_TO_RESEND_MS = 100, 7 * 86_400_000
+_CLOSED_TO_RESEND = 100
+_CLOSED_TO_RESEND_MS = 7 * DAY_MS
 
 
 class Applied(NamedTuple):

@@ -20,7 +20,8 @@ class ModuleTool:
         self.operations = frozenset(operation for operation, granted in operations.items() if granted)
         self._config, self._trusted, self._known = config, trusted, known
         self._compiling = asyncio.Lock()
-        self._compiled = "", bytearray()
+        self._compiled_cid = ""  # of the module that `_machine_code` was made from
+        self._machine_code = bytearray()
 
     async def call(self, arguments: dict[str, Any], context: RunContext) -> str:
         # The file is read once, so the bytes that run are the bytes that were checked.
@@ -28,10 +29,11 @@ class ModuleTool:
         verify_module(module, self._trusted, self._known)
         context.record("module", module.cid, module.signature.signer_aid, "", "ok")
         async with self._compiling:
-            if self._compiled[0] != module.cid:
-                self._compiled = module.cid, await asyncio.to_thread(runtime.compile_module, module.code)
+            if self._compiled_cid != module.cid:
+                self._machine_code = await asyncio.to_thread(runtime.compile_module, module.code)
+                self._compiled_cid = module.cid
         host = ModuleHost(self.name, self._config.capabilities, context)
-        return _reply(await runtime.execute(self._compiled[1], arguments, self._config, host))
+        return _reply(await runtime.execute(self._machine_code, arguments, self._config, host))
 
 
 def _reply(output: Any) -> str:

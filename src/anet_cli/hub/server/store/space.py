@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from anet_cli.common.clock import DAY_MS
 from anet_cli.hub.server.limits import Limits, Refusal, has_room
 from anet_cli.hub.server.store.schema import value_of
 
@@ -20,7 +21,6 @@ ROW_BYTES = 4096
 # The rest is for the write-ahead log, for acknowledgements, and for whoever else uses the disk.
 _SHARE_OF_DISK = 0.75
 _MEASURE_EVERY_BYTES = 1 << 20
-_DAY_MS = 86_400_000
 _LOG_EVERY_MS = 60_000
 _RETRY_SECONDS = 30
 
@@ -59,13 +59,13 @@ class Space:
         """For what no acknowledgement frees: entries, key histories, reviews and counted receipts."""
         if size <= 0:
             return
-        if now // _DAY_MS != self._day:
-            self._day, self._kept_today = now // _DAY_MS, Counter()
+        if now // DAY_MS != self._day:
+            self._day, self._kept_today = now // DAY_MS, Counter()
         if source and self._kept_today[source] >= self._limits.daily_bytes:
             raise Refusal(
                 429,
                 "this address has published as much as one day allows: try again tomorrow",
-                retry_after=(_DAY_MS - now % _DAY_MS) // 1000 + 1,
+                retry_after=(DAY_MS - now % DAY_MS) // 1000 + 1,
             )
         if not even_if_full:
             self._take(size, source, now)
