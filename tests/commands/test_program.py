@@ -128,6 +128,7 @@ def test_a_base_install_verifies_and_explains_the_rest(pair, tmp_path):
     result = without(extra, "status", env=env)
     assert (result.returncode, result.stdout) == (1, "")
     assert "pip install '.[node]'" in result.stderr
+    assert "pip install 'WHEEL[node]'" in result.stderr
 
 
 @pytest.mark.parametrize("missing", ["fcntl", "fcntl typer aiohttp"])

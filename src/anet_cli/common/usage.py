@@ -20,7 +20,11 @@ def explain_missing(error: ModuleNotFoundError) -> str:
             "verifying files with `anet-verify` works everywhere"
         )
     extra = _EXTRAS.get(package, "node")
+    return f"this command needs the [{extra}] extra ({package} is not installed): {how_to_install(extra)}"
+
+
+def how_to_install(extra: str) -> str:
     return (
-        f"this command needs the [{extra}] extra ({package} is not installed): "
-        f"run `pip install '.[{extra}]'` in the project's folder"
+        f"run `pip install '.[{extra}]'` in the project's folder, "
+        f"or `pip install 'WHEEL[{extra}]'` with the path of its wheel"
     )
