@@ -135,3 +135,11 @@ def test_a_folder_in_the_home_of_an_unknown_user_is_named(anet, variable):
     failed = anet("status", env={variable: "~.anet-typo"})
     assert (failed.returncode, failed.stdout) == (1, "")
     assert failed.stderr.startswith("error: cannot tell whose home folder ~.anet-typo is in")
+
+
+def test_the_identities_that_exist_are_named_when_the_selected_one_does_not(anet, network):
+    network.node("alice", register=False).stop()
+    assert "There is no identity called default. Pick one with --id: alice" in anet().stdout
+    slip = anet("--id", "alcie", "status")
+    assert (slip.returncode, slip.stdout) == (1, "")
+    assert slip.stderr.endswith("pick one with --id: alice\n") and "anet up" not in slip.stderr

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
+from ..node import home
 from ..node.errors import NotRunning
 from . import layout
 from .parsing import arrange
@@ -98,6 +99,13 @@ def _situation() -> tuple[str, dict[str, str]]:
             return f"The daemon for {identity.path} is not running.", {
                 "up": "start it",
                 "id ls": "list identities",
+            }
+        if names := [other.name for other in home.identities()]:
+            missing = f"called {identity.name}" if identity.name else f"in {identity.path}"
+            return f"There is no identity {missing}. Pick one with --id: {', '.join(names)}", {
+                "id use NAME": "make one of them the default",
+                "id ls": "see which are running",
+                "id new NAME": "create another",
             }
         return f"There is no identity in {identity.path} yet.", {
             "demo": "watch a whole delegation in a temporary folder",

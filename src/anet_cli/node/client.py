@@ -48,7 +48,14 @@ class Client:
     def _not_running(self) -> NotRunning:
         name, address = self.directory.name, self.directory.control_addr()
         start = "anet up" if name in ("", home.DEFAULT) else f"anet up {name}"
-        others = [other.name for other in home.identities() if other.listening()]
+        identities = home.identities()
+        if identities and not self.directory.exists:
+            # The name may be a slip, which `anet up` would make into an identity.
+            return NotRunning(
+                f"no daemon is running for {self.directory.path}, and there is no identity there; "
+                f"pick one with --id: {', '.join(other.name for other in identities)}"
+            )
+        others = [other.name for other in identities if other.listening()]
         return NotRunning(
             f"no daemon is running for {self.directory.path}"
             + (f" (control address {address})" if address else "")
