@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from rich.cells import cell_len
 
 from tests.support.commands import Pair, answer, seen
@@ -68,3 +69,67 @@ def test_a_profile_a_call_a_refusal_and_a_hub_that_goes_away(network, tmp_path):
     network.hub.kill()
     assert "Not at the hub yet: " in seen(own.alice, "delegate", own.bob.aid, "later")
     assert "waiting to send" in seen(own.alice, "status")
+
+
+def test_pull_gives_the_peers_file_the_plain_name_and_makes_no_second_copies(pair, tmp_path):
+    def upload(content):
+        (tmp_path / content).write_text(content)
+        return [{"path": str(tmp_path / content), "name": "app.tgz"}]
+
+    sent = pair.alice.call("delegate", provider=pair.bob.aid, goal="Mend it", attachments=upload("broken"))
+    ix, out = sent["interaction_id"], tmp_path / "dist"
+    pair.bob.call("wait", interaction_id=ix)
+    for _ in range(2):
+        pair.bob.call("message", interaction_id=ix, attachments=upload("mended"))
+
+    files = answer(pair.alice.run("pull", ix, "--out", out))["files"]
+    assert [file["path"] for file in files] == [
+        str(out / name) for name in ("app-1.tgz", "app.tgz", "app.tgz")
+    ]
+    table = seen(pair.alice, "pull", ix, "--out", out)
+    assert [line.split()[0] for line in table.splitlines()] == ["FROM", "you", "them", "them"]
+    assert {file.name: file.read_text() for file in out.iterdir()} == {
+        "app.tgz": "mended",
+        "app-1.tgz": "broken",
+    }
+
+
+def test_a_call_whose_signed_status_is_a_failure_fails_the_wait(network):
+    own = Pair(network)
+    answer(own.bob.run("capability", "add", "echo", "--allow", own.alice.aid, "--", "cat"))
+
+    def call(status):
+        args = json.dumps({"status": status})  # `cat` makes the arguments the outcome
+        return "delegate", own.bob.aid, "--capability", "echo", "--args", args, "--wait"
+
+    shown = seen(own.alice, *call("FAILED"), status=1)
+    assert "The call failed: FAILED." in shown and "Check the receipt" in shown and "Done." not in shown
+    refused = own.alice.run(*call("UNAVAILABLE"))
+    heard = json.loads(refused.stdout)
+    assert (refused.returncode, heard["event"]) == (1, "done")
+    assert "The call failed: UNAVAILABLE." in seen(own.alice, "thread", heard["interaction_id"])
+    assert "Done." in seen(own.alice, *call("UNVERIFIED"))
+
+
+def test_the_reason_for_declining_or_cancelling_is_shown_once(pair):
+    ix = pair.task()
+    pair.bob.call("decline", interaction_id=ix, reason="Too busy today")
+    assert seen(pair.alice, "wait", ix, "--until-end", status=1).count("Too busy today") == 1
+    assert seen(pair.alice, "thread", ix).count("Too busy today") == 1
+
+    ix = pair.task()
+    pair.alice.call("cancel", interaction_id=ix, reason="No longer needed")
+    assert seen(pair.bob, "wait", ix, "--until-end", status=1).count("No longer needed") == 1
+    assert seen(pair.alice, "thread", ix).count("No longer needed") == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "flag"),
+    [
+        ("capability add math.x --allow alice -- cat", "--allow"),
+        ("capability add math.x --allow-anyone --timeout 99999 -- cat", "--timeout"),
+        ("autoreply set --agent codex --env A=1", "--env"),
+    ],
+)
+def test_a_refused_setting_is_named_by_its_flag(pair, words, flag):
+    assert seen(pair.bob, *words.split(), status=1).startswith(f"error: {flag}: ")

@@ -81,7 +81,7 @@ class AutoReply:
             parsed = Settings.model_validate({"backend": "exec" if settings.get("agent") else ""} | settings)
             backend = self._backend(parsed)
         except ValidationError as error:
-            raise NodeError(describe(error)) from None
+            raise NodeError(describe(error, as_flags=True)) from None
         except BackendError as error:
             raise NodeError(str(error)) from None
         await backend.close()

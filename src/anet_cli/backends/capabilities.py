@@ -61,7 +61,7 @@ class Capabilities:
             raise NodeError(
                 "a capability id has 1 to 256 bytes and no space, comma or asterisk, like text.translate"
             )
-        checked = self._checked(service)
+        checked = self._checked(service, from_flags=True)
         self._node.configure(
             capabilities=self._saved() | {capability: checked.model_dump(mode="json", exclude_unset=True)}
         )
@@ -94,7 +94,7 @@ class Capabilities:
             )
         return dict(saved)
 
-    def _checked(self, block: Any) -> Service:
+    def _checked(self, block: Any, *, from_flags: bool = False) -> Service:
         try:
             service = Service.model_validate(block)
             if service.url:
@@ -102,7 +102,7 @@ class Capabilities:
             else:
                 process.away_from_keys(Path(service.work_dir), self._node.directory)
         except ValidationError as error:
-            raise NodeError(describe(error)) from None
+            raise NodeError(describe(error, as_flags=from_flags)) from None
         except BackendError as error:
             raise NodeError(str(error)) from None
         return service

@@ -1,6 +1,7 @@
 """Tasks and conversations as people read them."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 
 from ..common.terminal import counted
 from ..node import answers
@@ -9,6 +10,8 @@ from .shared import call, suggest, unsent
 
 _COLOURS = {"me": "cyan", "them": "green"}
 _SPEAKERS = {"me": "you", "them": "they"}
+_SENDERS = {"me": "you", "them": "them"}
+_DELIVERED = "OK", "UNVERIFIED"  # the signed statuses of a call that did its work
 _ACTIONS = {
     "text": "wrote",
     "end_request": "proposed the end",
@@ -52,9 +55,12 @@ def conversation(answer: answers.Thread) -> Iterator[str]:
         yield from layout.quoted(thread["args"])
         yield ""
     yield from _messages(thread, thread["messages"])
+    call_failed = False
     if thread.get("capability") and thread["status"] == "done":
-        yield from _outcome(call("record", interaction_id=thread["interaction_id"])["record"])
-    yield from _outlook(thread)
+        record = call("record", interaction_id=thread["interaction_id"])["record"]
+        call_failed = bool(_failing_status(record))
+        yield from _outcome(record)
+    yield from _outlook(thread, thread["messages"], call_failed=call_failed)
 
 
 def waited(answer: answers.Waited) -> Iterator[str]:
@@ -65,12 +71,13 @@ def waited(answer: answers.Waited) -> Iterator[str]:
     if answer["event"] == "done":
         # `--until-end` ends the task without having shown the answer, so only our texts count as speaking.
         ours = [i for i in ours if messages[i]["kind"] == "text"]
-    yield from _messages(thread, messages[max(ours, default=-1) + 1 :])
+    news = messages[max(ours, default=-1) + 1 :]
+    yield from _messages(thread, news)
     if thread.get("capability") and "result" in answer:
         yield from _outcome(answer["result"])
     if answer["event"] == "timeout":
         yield layout.alert("The time ran out; the task goes on.")
-    yield from _outlook(thread)
+    yield from _outlook(thread, news, call_failed=is_failed_call(answer))
 
 
 def ending(answer: answers.Sent) -> Iterator[str]:
@@ -80,8 +87,15 @@ def ending(answer: answers.Sent) -> Iterator[str]:
 
 
 def pulled(answer: answers.Pulled) -> Iterator[str]:
-    rows = [[f"{file['size']:,}", file["mime"], file["path"]] for file in answer["files"]]
-    yield from layout.table(["BYTES", "TYPE", "SAVED AS"], rows, cut=False) if rows else ["No attachments."]
+    """The answer names no senders, but lists the files in the thread's order, which only grows."""
+    thread = call("thread", interaction_id=answer["interaction_id"], refresh=False)["thread"]
+    senders = [message["from"] for message in thread["messages"] for _ in message.get("attachments", ())]
+    rows = [
+        [_SENDERS[sender], f"{file['size']:,}", file["mime"], file["path"]]
+        for sender, file in zip(senders, answer["files"], strict=False)
+    ]
+    headings = ["FROM", "BYTES", "TYPE", "SAVED AS"]
+    yield from layout.table(headings, rows, cut=False) if rows else ["No attachments."]
 
 
 def _standing(task: answers.Task | answers.InboxItem) -> str:
@@ -92,16 +106,36 @@ def _goal(task: answers.Task | answers.InboxItem) -> str:
     return ("(repeated) " if task.get("repeated_request") else "") + layout.opening(task["goal"])
 
 
+def is_failed_call(answer: answers.Waited) -> bool:
+    """Such a task is `done`, since a capability's failure gets a receipt too."""
+    is_finished_call = answer["thread"].get("capability") and "result" in answer
+    return bool(is_finished_call and _failing_status(answer["result"]))
+
+
+def _failing_status(record: answers.Record) -> str:
+    """The status that the provider signed for a capability call, if it says that the work was not done."""
+    try:
+        outcome = json.loads(record.get("result", ""))
+    except (ValueError, RecursionError):  # a result may be anything
+        return ""
+    match outcome:
+        case {"status": str(status)} if status not in _DELIVERED:
+            return status
+    return ""
+
+
 def _outcome(record: answers.Record) -> Iterator[str]:
     """A capability call has no reply to show but the bytes that its receipt covers."""
     yield layout.style("The signed result", bold=True)
     yield from layout.quoted(record.get("result", "(not text: see `anet export`)"))
     yield ""
+    if status := _failing_status(record):
+        yield layout.style(f"The call failed: {layout.opening(layout.text(status))}.", fg="red", bold=True)
 
 
 def _messages(thread: answers.Conversation, messages: list[answers.ThreadMessage]) -> Iterator[str]:
     for message in messages:
-        yield from _message(message)
+        yield from _message(message, thread.get("reason", ""))
         yield ""
     if thread.get("pruned"):
         yield "The files have been deleted by `anet prune`."
@@ -109,13 +143,14 @@ def _messages(thread: answers.Conversation, messages: list[answers.ThreadMessage
         yield f"Save the files: {suggest('pull', thread['interaction_id'])}"
 
 
-def _message(message: answers.ThreadMessage) -> Iterator[str]:
+def _message(message: answers.ThreadMessage, reason: str) -> Iterator[str]:
     colour, speaker = _COLOURS[message["from"]], _SPEAKERS[message["from"]]
     action = _ACTIONS[message["kind"]]
     unsigned = " (unsigned)" if message["from"] == "them" and not message.get("signed") else ""
     when = layout.style(layout.local_time(message["created_at"]) + unsigned, dim=True)
     yield f"{layout.style(f'{speaker} {action}'.capitalize(), fg=colour, bold=True)}  {when}"
-    if message["body"]:
+    is_the_reason = message["kind"] == "cancel" and message["body"] == reason  # which closes the view
+    if message["body"] and not is_the_reason:
         yield from layout.quoted(message["body"], fg=colour)
     for file in message.get("attachments", ()):
         yield layout.text(f"+ {file['name']} ({file['mime']}, {counted(file['size'], 'byte')})")
@@ -127,7 +162,10 @@ def _message(message: answers.ThreadMessage) -> Iterator[str]:
         yield layout.alert("This came after the receipt, which does not cover it.")
 
 
-def _outlook(thread: answers.Conversation) -> Iterator[str]:
+def _outlook(
+    thread: answers.Conversation, shown: Sequence[answers.ThreadMessage] = (), *, call_failed: bool = False
+) -> Iterator[str]:
+    """Where the task stands and what to do next, below the messages in `shown`."""
     ix = thread["interaction_id"]
     for warning in thread.get("warnings", ()):
         yield layout.alert(f"Warning: {warning}")
@@ -137,10 +175,13 @@ def _outlook(thread: answers.Conversation) -> Iterator[str]:
     if thread["status"] == "failed":
         ending = f"was {thread['outcome']}" if thread.get("outcome") else "failed"
         yield layout.style(f"The task {ending}.", fg="red", bold=True)
-        if thread.get("reason"):
+        # The reason is also sent as a text, for peers that would not show it.
+        texts = [message["body"] for message in shown if message["kind"] == "text"]
+        if thread.get("reason") and thread["reason"] not in texts:
             yield from layout.quoted(thread["reason"], fg="red")
     elif thread["status"] == "done":
-        yield f"Done. Check the receipt: {suggest('verify', ix)}"
+        check = f"Check the receipt: {suggest('verify', ix)}"
+        yield check if call_failed else f"Done. {check}"
         if thread["role"] == "outbound" and not thread["reviewed"]:
             yield f"Review it, and so publish the conversation: {suggest('review', ix)} 1-5 [COMMENT]"
     elif thread["end_acc_by"]:

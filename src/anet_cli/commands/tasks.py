@@ -90,11 +90,14 @@ def _end_once_answered(ix: str, timeout: float | None) -> float | None:
 def wait_for(ix: Interaction, until_end: UntilEnd = False, timeout: Timeout = None) -> None:
     """Wait until it is your turn, or the task is over.
 
-    The exit status is 1 if the task failed, and 124 if the time ran out.
+    The exit status is 1 if the task or the capability call failed, and 124 if the time ran out.
     """
     answer = _wait(ix, "end" if until_end else "turn", timeout)
     show(answer, task_views.waited)
-    raise typer.Exit({"failed": 1, "timeout": _TIMED_OUT}.get(answer["event"], 0))
+    if answer["event"] == "timeout":
+        raise typer.Exit(_TIMED_OUT)
+    if answer["event"] == "failed" or task_views.is_failed_call(answer):
+        raise typer.Exit(1)
 
 
 def _wait(ix: str, until: str, timeout: float | None) -> Waited:

@@ -61,11 +61,13 @@ def load_config(path: Path) -> Config:
     raise NodeError(f"cannot use {path}: {fault}; correct the file or move it away")
 
 
-def describe(error: ValidationError) -> str:
-    """Name each wrong member, without its value, which may be a secret."""
+def describe(error: ValidationError, *, as_flags: bool = False) -> str:
+    """Name each wrong member, or the flag that sets it, without its value, which may be a secret."""
     problems = []
     for fault in error.errors():
         key, unknown = ".".join(map(str, fault["loc"])), fault["type"] == "extra_forbidden"
+        if key and as_flags:
+            key = "--" + str(fault["loc"][0]).removesuffix("_seconds").replace("_", "-")
         reason = "unknown key" if unknown else fault["msg"].removeprefix("Value error, ")
         problems.append(f"{key}: {reason}" if key else reason)
     return "; ".join(problems)

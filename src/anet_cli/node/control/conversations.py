@@ -231,13 +231,16 @@ class Conversations:
     async def pull(self, interaction_id: str, out: str) -> answers.Pulled:
         await self._link.refresh()
         task = self._tasks.require(interaction_id)
-        files = [file for message in self._store.messages(task.id) for file in message.attachments]
-        if files and task.pruned:
+        sent = [(each.sender, file) for each in self._store.messages(task.id) for file in each.attachments]
+        if sent and task.pruned:
             raise NodeError(f"the attachments of {task.id} have been deleted by `anet prune`", 409)
+        # The peer's go first and so get the plain names: a script that opens one means what it was sent.
+        theirs = [file for sender, file in sent if sender == "them"]
+        files = list(dict.fromkeys([*theirs, *(file for _, file in sent)]))
         paths = await asyncio.to_thread(self._state.files.copy_out, files, absolute(out)) if files else []
+        path_of = dict(zip(files, paths, strict=True))
         written: list[answers.PulledFile] = [
-            {"name": file.name, "path": str(path), **views.file(file)}
-            for file, path in zip(files, paths, strict=True)
+            {"name": file.name, "path": str(path_of[file]), **views.file(file)} for _, file in sent
         ]
         return {"count": len(written), "files": written, "interaction_id": task.id}
 

@@ -4,6 +4,7 @@ import asyncio
 import mimetypes
 import os
 import re
+import stat
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -99,7 +100,10 @@ class Files:
         return attachment
 
     def copy_out(self, attachments: Iterable[Attachment], folder: Path) -> list[Path]:
-        """Write each file under its base name, or `name-1.ext` and so on. Nothing is overwritten."""
+        """Write each file under its base name, or `name-1.ext` and so on.
+
+        Nothing is overwritten, and a copy that is there already is not made again.
+        """
         folder.mkdir(parents=True, exist_ok=True)
         tried = Counter[str]()
         written = []
@@ -113,7 +117,8 @@ class Files:
                     with target.open("xb") as file:
                         file.write(data)
                 except FileExistsError:
-                    continue
+                    if not _is_copy(target, data):
+                        continue
                 except OSError:
                     target.unlink(missing_ok=True)
                     raise
@@ -126,6 +131,15 @@ def absolute(path: str) -> Path:
     if not os.path.isabs(path) or "\0" in path:
         raise NodeError(f"{path!r} must be an absolute path: the daemon has its own working directory")
     return Path(path)
+
+
+def _is_copy(path: Path, data: bytes) -> bool:
+    """A link is none: what it leads to may change."""
+    try:
+        status = path.lstat()
+        return stat.S_ISREG(status.st_mode) and status.st_size == len(data) and path.read_bytes() == data
+    except OSError:
+        return False
 
 
 def _checked_size(path: Path) -> int:
