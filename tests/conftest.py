@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A warning in a command that a test starts would reach a user's terminal.
 os.environ["PYTHONWARNINGS"] = "error::UserWarning"
+# A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
