@@ -30,6 +30,11 @@ def open_foreign(path: Path) -> Iterator[sqlite3.Connection]:
         yield db
 
 
+def columns_of(db: sqlite3.Connection, table: str) -> list[str]:
+    """Empty, if there is no such table."""
+    return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+
+
 def unknown_data(db: sqlite3.Connection, known: Mapping[str, Collection[str] | None]) -> list[str]:
     """The tables and columns that hold something and are not in `known`, where None stands for any column."""
     found = []
@@ -39,7 +44,7 @@ def unknown_data(db: sqlite3.Connection, known: Mapping[str, Collection[str] | N
             if _has_row(db, table, "TRUE"):
                 found.append(table)
         elif (known_columns := known[table]) is not None:
-            for (column,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,)).fetchall():
+            for column in columns_of(db, table):
                 is_filled = f"{_quoted(column)} NOT IN ('', 0, x'')"  # NULL gives neither true nor false
                 if column not in known_columns and _has_row(db, table, is_filled):
                     found.append(f"{table}.{column}")

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import get_args
 
 from anet_cli.common.database import DatabaseError, explain
-from anet_cli.common.foreign import open_foreign, unknown_data
+from anet_cli.common.foreign import columns_of, open_foreign, unknown_data
 from anet_cli.common.terminal import counted
 from anet_cli.node.answers import MessageKind, Side, Status
 from anet_cli.node.errors import NodeError
@@ -46,7 +46,7 @@ def import_tasks(directory: DataDir, store: Store, files: Files, identity: Ident
 def _require_known_layout(go: sqlite3.Connection) -> None:
     known = {table: columns.split() for table, columns in _LAYOUT.items()}
     for table, columns in known.items():
-        present = {row["name"] for row in go.execute("SELECT name FROM pragma_table_info(?)", (table,))}
+        present = columns_of(go, table)
         if missing := [column for column in columns if column not in present]:
             raise DatabaseError(f"it is not laid out as by anet 0.1.5: it lacks {table}.{missing[0]}")
     if unknown := unknown_data(go, known):

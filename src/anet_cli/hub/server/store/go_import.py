@@ -8,7 +8,7 @@ import msgspec
 
 from anet_cli.common.clock import now_ms
 from anet_cli.common.database import DatabaseError, explain
-from anet_cli.common.foreign import open_foreign, unknown_data
+from anet_cli.common.foreign import columns_of, open_foreign, unknown_data
 from anet_cli.common.terminal import counted, printable
 from anet_cli.hub.server.store.directory import Directory
 from anet_cli.hub.server.store.mailboxes import store_mail
@@ -72,7 +72,7 @@ def import_hub(data_dir: Path, db: sqlite3.Connection) -> list[str]:
 
 def _require_known_layout(go: sqlite3.Connection) -> None:
     for table, columns in _IMPORTED.items():
-        present = {row["name"] for row in go.execute("SELECT name FROM pragma_table_info(?)", (table,))}
+        present = columns_of(go, table)
         if missing := [column for column in columns.split() if column not in present]:
             lacking = f"{table}.{missing[0]}" if present else f"the table {table}"
             raise DatabaseError(f"{_DATABASE_NAME} is not laid out as by anet-hub 0.1.5: it lacks {lacking}")
