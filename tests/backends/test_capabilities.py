@@ -126,6 +126,7 @@ async def test_bad_services_are_refused(pair, network, tmp_path):
         ({"url": "localhost:1"}, "http://"),
         (script(tmp_path, "", allow_anyone=False), "--allow"),
         (script(tmp_path, "", work_dir=str(network.home)), "private keys"),
+        (script(tmp_path, "", work_dir="~no-such-user/work"), "whose home folder"),
     ]:
         with pytest.raises(NodeError, match=cause):
             await serve(pair, **service)

@@ -240,6 +240,8 @@ async def test_bad_settings_are_named_and_change_nothing(network):
             ({"agent": "claude", "allow": [""]}, "AID"),
             ({"agent": "claude", "allow": [bob.aid], "allow_anyone": True}, "not both"),
             ({"agent": "claude", "work_dir": str(bob.directory.path)}, "private keys"),
+            ({"agent": "claude", "work_dir": "~no-such-user/work"}, "whose home folder"),
+            ({"agent": "claude", "share": ["~no-such-user/notes"]}, "absolute path"),
         ]:
             with pytest.raises(NodeError, match=cause):
                 await turn_on(bob, **settings)

@@ -35,7 +35,11 @@ def key_folders(directory: home.DataDir) -> list[Path]:
 
 
 def away_from_keys(folder: Path, directory: home.DataDir) -> Path:
-    folder = folder.expanduser().resolve()
+    try:
+        folder = folder.expanduser()
+    except RuntimeError:  # `~name`, and there is no such user
+        raise BackendError(f"cannot tell whose home folder {folder} is in; give a full path") from None
+    folder = folder.resolve()
     for keys in key_folders(directory):
         if folder.is_relative_to(keys):
             raise BackendError(

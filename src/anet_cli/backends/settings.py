@@ -1,5 +1,6 @@
 """The `auto_reply` and `capabilities` members of config.json."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,7 +18,8 @@ def _aid(text: str) -> str:
 
 
 def _absolute(path: Path) -> Path:
-    if not (path := path.expanduser()).is_absolute():
+    path = Path(os.path.expanduser(path))  # which leaves the ~ of an unknown user
+    if not path.is_absolute():
         raise ValueError("give an absolute path")
     return path
 
