@@ -228,7 +228,9 @@ async def test_a_history_too_large_to_fetch_blocks_no_mail(hub, join):
         alice, go = await join("alice", proxy.url), GoPeer()
         await client.register(go.identity, name="go", caps=None, card_seq=1)
         ix = (await alice.delegate(go.aid, "goal"))["interaction_id"]
-        proxy.faults[f"/agents/{go.aid}/kel"] = [web.json_response({"kel": "A" * (5 << 20)})]
+        proxy.faults[f"/agents/{go.aid}/kel"] = [
+            web.json_response({"kel": "A" * (5 << 20)}) for _ in range(3)
+        ]
         await post_as(go, hub, alice, go.result(alice, ix, b"[]", kel=b""), go.chat(ix, "later"))
         await until(lambda: alice.require(ix).unanswered)
         assert "no key history" in alice.require(ix).warnings

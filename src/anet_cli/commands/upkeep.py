@@ -25,7 +25,7 @@ def list_peers() -> None:
 
 @peer.command()
 def trust(aid: Aid, off: Off = False) -> None:
-    """Lift the quotas for strangers from a peer."""
+    """Lift the quotas from a peer."""
     _decide(aid, trusted=not off)
 
 

@@ -24,6 +24,7 @@ class Config(BaseModel):
     guest_messages: int = 5
     stranger_quota_mib: NonNegativeInt = 256
     all_strangers_quota_mib: NonNegativeInt = 2048
+    delegation_quota_mib: NonNegativeInt = 1024
 
     def changed(self, **changes: object) -> "Config":
         return _validate(self.model_dump(exclude_unset=True) | changes)

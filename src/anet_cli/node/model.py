@@ -9,6 +9,7 @@ Role = Literal["inbound", "outbound", "local"]
 OutgoingKind = Literal[
     "delegate",
     "message",
+    "repeat",  # a message that a hub has taken before, so giving up on it says nothing of its delivery
     "result",
     "failed",
     "review",  # for the provider to keep
@@ -46,7 +47,7 @@ class Interaction(NamedTuple):
     publication: Publication | Literal[""] = ""
     has_unsigned: bool = False  # some message in the peer's name had no seal
     failed_unsigned: bool = False  # the failure had no seal, so sealed mail undoes it
-    charged: int = 0  # the bytes that it counts against a stranger's quota
+    charged: int = 0  # the bytes that it counts against a quota
     pruned: bool = False  # its attachments have been deleted
     reason: str = ""  # why it failed
     warnings: str = ""  # one a line

@@ -75,6 +75,7 @@ class Conversations:
         else:
             applied = self._tasks.open_own("outbound", interaction_id, provider, goal, files, call)
         sent = await self._sent(applied, applied.task.status)
+        self._link.learn_whether_seals(provider)
         return {"capability": call[0], **sent} if call else sent
 
     async def message(

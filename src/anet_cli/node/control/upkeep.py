@@ -78,7 +78,7 @@ class Upkeep:
         peer = self._state.peers.get(aid)
         return {
             "aid": aid,
-            "seals": bool(peer.signs),
+            "seals": peer.is_known_to_seal,
             "trusted": bool(peer.trusted),
             "allow_unsigned": bool(peer.allow_unsigned),
             "allow_repeats": bool(peer.allow_repeats),

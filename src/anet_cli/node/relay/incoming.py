@@ -90,6 +90,17 @@ class Receiver:
             _require_no_seal_due(peer, facts)
         return peer
 
+    def _remember(self, task: Interaction, peer: Peer) -> Interaction:
+        """Save what a mail of this task has shown about its sender."""
+        before = self._state.peers.get(peer.aid)
+        if peer == before:
+            return task
+        self._state.peers.save(peer)
+        if task.role == "inbound":  # a provider's history comes with its receipt, which no quota may stop
+            task = self._charged(task, len(peer.kel) - len(before.kel))
+        self._tasks.save(task)
+        return task
+
     # A new task
 
     def _delegation(self, delegation: DelegateReq, seal: Seal | None, facts: MailFacts) -> Interaction:
@@ -107,6 +118,8 @@ class Receiver:
         if task := self._store.interaction(delegation.interaction_id):
             if (task.role, task.peer, task.request_cid) != ("inbound", requester, request.cid):
                 raise PayloadError("its interaction id belongs to another task")
+            if seal and not task.turned_away:  # the first copy may have come with its seal taken off
+                task = self._remember(task, peer)
             if task.is_open:
                 return task
             self._count_repeat(task)
@@ -177,12 +190,8 @@ class Receiver:
             raise PayloadError("we have no such interaction with its sender")
         if task.turned_away:
             raise PayloadError("its task was declined")
-        before = self._state.peers.get(task.peer)
-        peer = self._authenticated(before, payload, seal, task.id, facts)
-        if peer != before:
-            self._state.peers.save(peer)
-            task = self._charged(task, len(peer.kel) - len(before.kel))
-            self._tasks.save(task)
+        peer = self._authenticated(self._state.peers.get(task.peer), payload, seal, task.id, facts)
+        task = self._remember(task, peer)
 
         if isinstance(payload, ResultResp):
             return self._result(task, payload, bool(seal), facts)
@@ -301,7 +310,7 @@ class Receiver:
             request=self._store.evidence_part(task.id, "request"),
             policy=Policy(providers={task.peer}, requesters={state.aid}, interaction=task.id),
         )
-        if self._lack_of_room(task, len(result.deliverable), facts):
+        if not (facts.has_room and state.admission.fits_disk(len(result.deliverable))):
             raise PayloadError("the disk has no room for it; free some, then run `anet resend`")
         at, result_cid, dated = state.clock.now(), proof.receipt.result_cid, proof.receipt.completed_at
         self._store.add_evidence(

@@ -1,7 +1,7 @@
 """The link to a hub: one client, and the two loops that move mail through it."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 
 from anet_cli.hub.client import HubClient, HubError, HubRefused, hub_url
@@ -9,6 +9,7 @@ from anet_cli.hub.wire.payloads import PayloadError
 from anet_cli.node.background import Background
 from anet_cli.node.errors import NodeError, Outdated
 from anet_cli.node.model import Interaction
+from anet_cli.node.relay.cards import Cards
 from anet_cli.node.relay.mailbox import Mailbox
 from anet_cli.node.relay.registration import Registration
 from anet_cli.node.relay.sender import NO_HUB, Sender
@@ -30,9 +31,10 @@ class Link:
         self._state, self._background, self._on_outdated = state, background, on_outdated
         self.registration = Registration(state)
         self.sender = Sender(state, self.registration)
-        self.mailbox = Mailbox(state, self.registration, on_mail)
+        self._cards = Cards(state.peers)
+        self.mailbox = Mailbox(state, self.registration, self._cards, on_mail)
         self.hub: HubClient | None = None
-        self._loops: list[asyncio.Task[None]] = []
+        self._using_hub: set[asyncio.Task[None]] = set()
 
     @property
     def hub_error(self) -> str:
@@ -59,16 +61,13 @@ class Link:
 
     def connect(self, hub: HubClient) -> None:
         self.hub = hub
-        loops = self.mailbox.run(hub), self.sender.run(hub)
-        self._loops = [self._background.spawn(loop) for loop in loops]
-        for loop in self._loops:
-            loop.add_done_callback(self._ended)
-        self._loops.append(self._background.spawn(self.supply_histories()))
+        for work in self.mailbox.run(hub), self.sender.run(hub), self.supply_histories():
+            self._spawn(work)
 
     def disconnect(self) -> HubClient | None:
-        """Stop both loops, and hand back their client."""
-        for loop in self._loops:
-            loop.cancel()
+        """Stop all that uses the hub's client, and hand that back."""
+        for task in self._using_hub:
+            task.cancel()
         hub, self.hub = self.hub, None
         self.mailbox.read_error = self.registration.refusal = ""
         return hub
@@ -81,6 +80,10 @@ class Link:
     async def refresh(self, enough: Callable[[], object] = lambda: False) -> None:
         if self.hub:
             await self.mailbox.refresh(enough)
+
+    def learn_whether_seals(self, aid: str) -> None:
+        if self.hub and not self._state.peers.get(aid).is_known_to_seal:
+            self._spawn(self._cards.remember(self.hub, aid))
 
     async def update_histories(self, aids: Iterable[str]) -> list[str]:
         """Learn the hub's key history of each peer. Returns what went wrong, for the user."""
@@ -107,8 +110,14 @@ class Link:
                 with state.store.transaction():
                     state.store.add_evidence(task.id, provider_kel=kel)
 
-    def _ended(self, loop: asyncio.Task[None]) -> None:
-        if not loop.cancelled() and isinstance(error := loop.exception(), Outdated):
+    def _spawn(self, work: Coroutine[None, None, None]) -> None:
+        task = self._background.spawn(work)
+        self._using_hub.add(task)
+        task.add_done_callback(self._ended)
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        self._using_hub.remove(task)
+        if not task.cancelled() and isinstance(error := task.exception(), Outdated):
             self._on_outdated(error)
 
 

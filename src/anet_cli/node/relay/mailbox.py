@@ -33,10 +33,10 @@ _UNSTORABLE = sqlite3.DataError, sqlite3.IntegrityError
 
 class Mailbox:
     def __init__(
-        self, state: State, registration: Registration, on_mail: Callable[[Interaction], None]
+        self, state: State, registration: Registration, cards: Cards, on_mail: Callable[[Interaction], None]
     ) -> None:
         self._state, self._registration, self._on_mail = state, registration, on_mail
-        self._receiver, self._cards = Receiver(state), Cards()
+        self._receiver, self._cards = Receiver(state), cards
         self.read_error = ""
         self._next_poll: asyncio.Event | None = None  # set once a poll that starts from now on is handled
         self._idle: asyncio.Timeout | None = None

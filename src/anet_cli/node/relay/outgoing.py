@@ -44,7 +44,7 @@ def _payload(state: State, task: Interaction, row: OutboxRow) -> Payload:
         case "refusal":
             [message] = state.store.messages(task.id, row.number)
             return ChatMsg("refusal", message.refused, (), message.id)
-        case "message":
+        case "message" | "repeat":
             [message] = state.store.messages(task.id, row.number)
             body = task.reason if message.kind == "cancel" else message.body
             return ChatMsg(message.kind, body, _files(state, message), message.id)

@@ -7,16 +7,20 @@ lost data.
 
 import asyncio
 import logging
+from time import monotonic
 
-from anet_cli.hub.client import HubClient, HubRefused
+from anet_cli.hub.client import HubClient, HubRefused, HubUnavailable
 from anet_cli.hub.wire.card import claimed_seq, sealing_since
 from anet_cli.node.config import Config
 from anet_cli.node.errors import Outdated
 from anet_cli.node.home import write_private
+from anet_cli.node.relay.retries import reported
 from anet_cli.node.state.parts import State
 from anet_evidence import KeyHistory, VerificationError, verify_kel
 
 log = logging.getLogger(__name__)
+
+_PAUSE_SECONDS = 5
 
 
 class Registration:
@@ -26,6 +30,7 @@ class Registration:
         self.is_current = False  # the hub has our present key and settings, or has refused them
         self.refusal = ""  # why it would not take them
         self.is_compared = False  # the hub's entry has been held against our state
+        self._put_off_until = 0.0
 
     async def ensure_compared(self, hub: HubClient) -> None:
         """Nothing is sent or read before this has returned. Raises Outdated or HubError."""
@@ -34,17 +39,36 @@ class Registration:
                 if not self.is_compared:
                     await self.compare(hub)
 
+    async def ensure_ready_to_send(self, hub: HubClient) -> None:
+        """What a hub has lost is queued again first, or a receipt could overtake the work it covers."""
+        await self.ensure_compared(hub)
+        if not self.is_current and self._state.store.fact("resend_due"):
+            await self.keep_current(hub, is_unknown=False)
+
     async def keep_current(self, hub: HubClient, *, is_unknown: bool) -> None:
         """`is_unknown`: the hub has just not known our key."""
         await self.ensure_compared(hub)
-        if self.is_current and not is_unknown:
+        if not (is_unknown or self._is_due()):
             return
         async with self.lock:
+            if not (is_unknown or self._is_due()):  # it was published while we waited for the lock
+                return
             try:
                 await self.publish(hub, self._state.settings.config)
             except HubRefused as refusal:  # an earlier registration may still let us read mail
                 log.warning("cannot register again: %s", refusal)
                 self.is_current, self.refusal = True, str(refusal)
+            except HubUnavailable as delay:
+                if is_unknown or delay.status not in (429, 503) or self._state.store.fact("resend_due"):
+                    raise
+                # A hub without room for our entry still delivers mail, and reading it is what makes room.
+                self.refusal = reported("cannot register again yet", delay, self.refusal)
+                self._put_off_until = monotonic() + max(delay.retry_after, _PAUSE_SECONDS)
+
+    def _is_due(self) -> bool:
+        if self.is_current:
+            return False
+        return monotonic() >= self._put_off_until or bool(self._state.store.fact("resend_due"))
 
     async def compare(self, hub: HubClient) -> None:
         """Raises Outdated. The caller holds `lock`."""
@@ -96,15 +120,22 @@ class Registration:
         with state.store.transaction():
             state.store.set_fact("registered_seq", seq)
             state.store.set_fact("restored", 0)
-            if state.store.fact("resend_due"):
-                log.warning("mail may have been lost, so the open tasks are sent again")
-                state.tasks.resend_recent()
-                state.store.set_fact("resend_due", 0)
-        if config.model_fields_set & {"summary", "readme", "pricing"}:
-            await hub.set_profile(
-                state.keys.identity, summary=config.summary, readme=config.readme, pricing=config.pricing
-            )
+        try:
+            if config.model_fields_set & {"summary", "readme", "pricing"}:
+                await hub.set_profile(
+                    state.keys.identity, summary=config.summary, readme=config.readme, pricing=config.pricing
+                )
+        finally:
+            self._resend_if_due()  # after the last await, or a move would send it all to the old hub
         self.is_current, self.refusal = True, ""
+
+    def _resend_if_due(self) -> None:
+        store = self._state.store
+        if store.fact("resend_due"):
+            log.warning("mail may have been lost, so the open tasks are sent again")
+            with store.transaction():
+                self._state.tasks.resend_recent()
+                store.set_fact("resend_due", 0)
 
     def _shows_later_run(self, card: bytes, offered: int) -> bool:
         if claimed_seq(card) <= offered:

@@ -105,8 +105,9 @@ class Sender:
 
     async def _send_round(self, hub: HubClient, limit: int) -> bool:
         store = self._state.store
-        if not self._registration.is_compared and self._outbox.count():
-            await self._registration.ensure_compared(hub)
+        registration = self._registration
+        if not (registration.is_compared and registration.is_current) and self._outbox.count():
+            await registration.ensure_ready_to_send(hub)
         store.commit()  # nothing may leave that a crash could still undo
         now = monotonic()
         held = {seq: hold for seq, hold in self._held.items() if hold.until > now}

@@ -50,13 +50,21 @@ class Admission:
     def _is_authentic(self, task: Interaction) -> bool:
         return not task.has_unsigned or self._peers.get(task.peer).allow_unsigned
 
+    def fits_disk(self, size: int) -> bool:
+        # Until a checkpoint, SQLite holds what it writes twice.
+        return size <= SMALL_BYTES or 2 * size + _RESERVE_BYTES <= shutil.disk_usage(self._folder).free
+
     def lack_of_room(self, task: Interaction, size: int, *, overdraw: bool = False) -> str:
         """Why `size` more bytes cannot be stored for this task, in words for its peer; or nothing."""
-        # Until a checkpoint, SQLite holds what it writes twice.
-        if size > SMALL_BYTES and 2 * size + _RESERVE_BYTES > shutil.disk_usage(self._folder).free:
+        if not self.fits_disk(size):
             return NO_ROOM
-        if self.is_stranger(task):
-            config, needed = self._settings.config, size - (_OVERDRAFT_BYTES if overdraw else 0)
+        config, needed = self._settings.config, size - (_OVERDRAFT_BYTES if overdraw else 0)
+        if task.role == "outbound":
+            # By task: only we open those, and a limit by provider would in time refuse a regular one's work.
+            is_over = task.charged + needed > config.delegation_quota_mib << 20
+            if is_over and not self._peers.get(task.peer).trusted:
+                return "the task has used up the disk space that its requester gives to one delegation"
+        elif self.is_stranger(task):
             if self.used(task.peer) + needed > config.stranger_quota_mib << 20:
                 return "its sender has used up the disk space that the recipient gives to one stranger"
             if self.used() + needed > config.all_strangers_quota_mib << 20:
@@ -74,7 +82,9 @@ class Admission:
         )
 
     def charge(self, task: Interaction, size: int) -> Interaction:
-        """Count the bytes if the task is a stranger's. The caller saves what this returns."""
+        """Count the bytes if they are a provider's or a stranger's. The caller saves what this returns."""
+        if task.role == "outbound":
+            return task._replace(charged=task.charged + size)
         if not self.is_stranger(task):
             return task
         self._store.db.execute(
@@ -98,6 +108,7 @@ class Admission:
         db = self._store.db
         db.execute("DELETE FROM usage")
         db.execute(
-            "INSERT INTO usage SELECT peer, sum(charged) FROM interactions WHERE charged GROUP BY peer"
+            "INSERT INTO usage SELECT peer, sum(charged) FROM interactions "
+            "WHERE charged AND role = 'inbound' GROUP BY peer"
         )
         db.execute("INSERT INTO usage SELECT ?, coalesce(sum(bytes), 0) FROM usage", (_EVERYONE,))

@@ -14,7 +14,9 @@ def transcript_of(interaction: Interaction, log: Iterable[StoredMessage]) -> lis
     return [
         anet_evidence.Message(mine if message.sender == "me" else theirs, message.body, message.attachments)
         for message in log
-        if message.kind == "text" and (message.body or message.attachments) and not _is_lost(message)
+        if message.kind == "text"
+        and (message.body or message.attachments)
+        and not _is_lost(interaction, message)
     ]
 
 
@@ -26,9 +28,8 @@ def differences(interaction: Interaction, log: Sequence[StoredMessage], result: 
         return [] if interaction.capability else ["the signed result is not a transcript of the conversation"]
     logged = transcript_of(interaction, log)
     # A message that we gave up on may have arrived all the same, with the hub's answer lost.
-    given_up = transcript_of(
-        interaction, [each._replace(undelivered="", refused="") for each in log if _is_lost(each)]
-    )
+    lost = [each for each in log if _is_lost(interaction, each)]
+    given_up = transcript_of(interaction, [each._replace(undelivered="", refused="") for each in lost])
     found = []
     for sender, whose, never in ("requester", "yours", "sent"), ("provider", "the provider's", "received"):
         ours = [message for message in logged if message.sender == sender]
@@ -46,8 +47,10 @@ def differences(interaction: Interaction, log: Sequence[StoredMessage], result: 
     return found
 
 
-def _is_lost(message: StoredMessage) -> bool:
-    return bool(message.undelivered or message.refused)
+def _is_lost(interaction: Interaction, message: StoredMessage) -> bool:
+    # A requester must not edit what the provider signs by refusing the words that it dislikes.
+    is_the_signers_own = interaction.role == "inbound" and message.sender == "me"
+    return bool(message.undelivered or (message.refused and not is_the_signers_own))
 
 
 def _described(messages: Counter[anet_evidence.Message]) -> str:

@@ -16,10 +16,15 @@ class Peer(NamedTuple):
     aid: str
     kel: bytes = b""  # the longest key history seen
     signs: bool = False  # a seal of its own has reached us
+    seals_since: int | None = None  # what its card promised when we delegated to it
     # The owner's decisions:
-    trusted: bool = False  # no stranger's quota applies
+    trusted: bool = False  # no quota applies
     allow_unsigned: bool = False  # mail without a seal counts as its own
     allow_repeats: bool = False  # a request seen before is answered
+
+    @property
+    def is_known_to_seal(self) -> bool:
+        return bool(self.signs) or self.seals_since is not None
 
     @property
     def history(self) -> KeyHistory | None:
@@ -54,7 +59,7 @@ class Peers:
 
     def save(self, peer: Peer) -> None:
         with self._store.transaction(checks_first=True) as db:
-            db.execute(f"REPLACE INTO peers ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", peer)
+            db.execute(f"REPLACE INTO peers ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", peer)
 
     def decided_on(self) -> list[str]:
         query = "SELECT aid FROM peers WHERE trusted OR allow_unsigned OR allow_repeats"

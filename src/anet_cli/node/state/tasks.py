@@ -120,12 +120,14 @@ class Tasks:
             waiting = outbox.rows(task.id)
             if waiting and waiting[0].kind == "delegate":
                 return waiting[-1]  # the hub never had any of it
-            said = self._said(task, ask_peer)
+            said = self._said(task, ask_peer, {row.number for row in waiting if row.kind == "message"})
             for row in waiting:
                 if (row.kind, row.number) in said:
                     outbox.remove(row)
             self.announce_delivery(task.id)
             rows = [outbox.add(task.id, kind, number) for kind, number in said]
+            if rows:
+                self.save(task)  # the day for which a stranger is tried starts now, however long the task lay
         return rows[-1] if rows else None
 
     def resend_recent(self) -> None:
@@ -139,7 +141,7 @@ class Tasks:
                 if task.updated_at > earliest:
                     self.resend(task, ask_peer=False)
 
-    def _said(self, task: Interaction, ask_peer: bool) -> list[tuple[OutgoingKind, int]]:
+    def _said(self, task: Interaction, ask_peer: bool, unsent: set[int]) -> list[tuple[OutgoingKind, int]]:
         said: list[tuple[OutgoingKind, int]] = []
         if ask_peer and task.is_open:
             said.append(("resend", 0))  # first, so that the peer's messages come before its result
@@ -147,7 +149,7 @@ class Tasks:
             said.append(("reminder", 0))
         if task.role == "inbound" or task.is_open or task.outcome == "cancelled":
             said += [
-                ("message", message.number)
+                ("message" if message.number in unsent else "repeat", message.number)
                 for message in self._store.messages(task.id)
                 if _can_be_repeated(task, message)
             ]
