@@ -10,6 +10,8 @@ from anet_cli.backends.settings import Settings
 from tests.support.agent import Agent
 from tests.support.model_server import ERROR_TEXT, Choice, Failure, Gate
 from tests.support.network import eventually
+from tests.support.offline import GoPeer
+from tests.support.outsiders import post
 
 KEY = "sk-very-secret-key"
 
@@ -59,6 +61,31 @@ def test_a_delegation_reaches_a_verified_receipt_through_two_crashes(network, mo
     eventually(lambda: len(psutil.Process(bob.process.pid).children()) == 2)  # the agent and its watchdog
     bob.kill()
     eventually(lambda: not agent.command_lines())
+
+
+def test_a_daemons_agent_sees_only_its_own_task_and_what_is_shared(network, tmp_path, bubblewrap):
+    (home := tmp_path / "user").mkdir()
+    bob = network.node("bob", env={"HOME": str(home), "CLOUD_SECRET": KEY})
+    for name in "diary", "manual":
+        (home / name).touch()
+    private = bob.directory.identity_file, f"/proc/{bob.process.pid}/environ", home / "diary"
+    notes = ["note", "../note", "/tmp/note", str(home / "note")]
+    body = f"""
+print([path for path in {[*map(str, private), str(home / "manual"), *notes]} if os.path.exists(path)])
+for path in {notes}: open(path, "w")
+if "linger" in prompt: import time; time.sleep(100)"""
+    agent = Agent(tmp_path, body)
+    flags = "--command", agent.path, "--share-writable", agent.calls_file, "--share", home / "manual"
+    succeeds(bob, "autoreply", "set", "--agent", "codex", "--allow-anyone", *flags)
+    for ix in "one peer's", "another's":
+        post(network.hub, bob, GoPeer().delegation(ix))
+        assert eventually(lambda ix=ix: bob.texts(ix)[1:]) == [str([str(home / "manual")])]
+    assert KEY not in json.dumps(agent.calls)
+
+    post(network.hub, bob, GoPeer().delegation("third", "linger over private words"))
+    eventually(lambda: len(agent.calls) == 3)
+    assert "private words" in agent.calls[2]["prompt"]
+    assert (lines := agent.command_lines()) and "private words" not in " ".join(lines)
 
 
 def test_until_end_gets_a_receipt_whether_or_not_the_model_proposes_the_end(network, model):

@@ -16,12 +16,6 @@ def own(network):
     return Pair(network)
 
 
-def refusal_to_start(node):
-    started = node.run("daemon")
-    assert started.returncode == 1
-    return started.stderr
-
-
 def back_up(node, folder):
     node.stop()
     shutil.copytree(node.directory.path, folder)
@@ -41,10 +35,10 @@ def test_a_lost_store_stops_the_start_until_the_owner_decides(own):
     bob.stop()
     bob.directory.store_file.write_bytes(b"")
     bob.directory.attachments.rmdir()
-    assert "node.db is empty" in refusal_to_start(bob)
+    assert "node.db is empty" in bob.refusal_to_start()
     bob.directory.attachments.mkdir()
     bob.directory.store_file.unlink()
-    assert "anet restore" in refusal_to_start(bob) and not bob.directory.store_file.exists()
+    assert "anet restore" in bob.refusal_to_start() and not bob.directory.store_file.exists()
     assert "--force" in bob.run("restore").stderr
     assert answer(bob.run("restore", "--force"))["records_recovered"] == 1
     bob.start()
@@ -66,12 +60,12 @@ def test_a_backup_is_restored_without_a_fork_or_a_second_receipt(own, tmp_path):
 
     # Only the store is put back: the ledger's file shows that it is old.
     shutil.copy(backup / "node.db", bob.directory.store_file)
-    assert "node.db is older than" in refusal_to_start(bob)
+    assert "node.db is older than" in bob.refusal_to_start()
     # All of the folder is put back: only the hub can tell.
     replace_folder(bob, backup)
-    assert "has run since" in refusal_to_start(bob)
+    assert "has run since" in bob.refusal_to_start()
     assert "--ledger" in bob.run("restore").stderr
-    assert "unfinished" in refusal_to_start(bob)
+    assert "unfinished" in bob.refusal_to_start()
     assert answer(bob.run("restore", "--ledger", export))["records_recovered"] == 1
 
     # The store is damaged, and the rest of the folder has survived.
@@ -94,7 +88,7 @@ def test_a_backup_from_before_a_rotation_cannot_fork_the_key_history(own, tmp_pa
     bob.stop()
     latest = shutil.copytree(bob.directory.path, tmp_path / "latest")
     replace_folder(bob, backup)
-    assert "holds a rotation" in refusal_to_start(bob)
+    assert "holds a rotation" in bob.refusal_to_start()
 
     hub.stop()
     bob.start()
@@ -109,11 +103,13 @@ def test_a_backup_from_before_a_rotation_cannot_fork_the_key_history(own, tmp_pa
     shutil.rmtree(bob.directory.path)
     own.network.directory("bob", {"hub_url": hub.url})
     shutil.copy(latest / "identity.kel", bob.directory.identity_file)
-    assert "has run since" in refusal_to_start(bob)
+    assert "has run since" in bob.refusal_to_start()
 
     replace_folder(bob, latest)
     answer(bob.run("restore", backup))
     assert bob.start().call("rotate")["key_state_seq"] == 2
+    hub.stop()
+    assert json.loads(bob.run("id", "rotate", "--force").stdout)["key_state_seq"] == 3
 
 
 def test_audit_fails_while_the_ledger_file_is_damaged(own, tmp_path):

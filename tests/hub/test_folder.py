@@ -23,7 +23,7 @@ from tests.support.hub import (
     ALICE,
     BOB,
     CAROL,
-    RunningHub,
+    HubProcess,
     hub_process,
     letter,
     page,
@@ -57,9 +57,8 @@ def released(tmp_path):
 
 async def test_a_directory_of_the_first_release_opens_whole(released):
     before = json.loads((RELEASED / "answers.json").read_bytes())
-    hub = RunningHub(released)
-    hub.now = before["now"]
-    await hub.restart()
+    hub = HubProcess(released)
+    await hub.start(at=before["now"])
     try:
         assert {path: list(await hub.get(path)) for path in before["pages"]} == before["pages"]
         assert msgspec.to_builtins(await hub.client.poll(ALICE)) == before["mail_of_alice"]
@@ -189,11 +188,10 @@ async def test_a_go_hub_is_imported_once_and_its_files_stay(go, interop):
         (lambda go: (go / "hub_identity.kel").write_bytes(b""), "hub_identity.kel is damaged"),
     ],
 )
-def test_a_go_hub_that_cannot_be_imported_whole_is_left_as_it_was(go, change, cause, capsys):
+def test_a_go_hub_that_cannot_be_imported_whole_is_left_as_it_was(go, change, cause):
     execute(go / "hub.db", change) if isinstance(change, str) else change(go)
     before = files(go)
-    assert main(["--data", str(go), "--invite-list"]) == 1
-    assert cause in capsys.readouterr().err
+    assert cause in refused_start(go)
     assert files(go) == before
 
 

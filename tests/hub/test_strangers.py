@@ -8,26 +8,22 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-import aiohttp
 import pytest
 from msgspec.structs import replace
 
-from anet_cli.common.clock import now_ms
-from anet_cli.hub.client import HubClient, HubRefused, HubUnavailable
+from anet_cli.hub.client import HubRefused, HubUnavailable
 from anet_cli.hub.server import gate
 from anet_cli.hub.server.store.folder import DATABASE_NAME
 from anet_cli.hub.wire import payloads
 from anet_cli.hub.wire.card import sign_card
 from anet_evidence.testing import NOW, flip_bit, make_evidence, make_identity, rotated
-from tests.support import run
 from tests.support.hub import (
     ALICE,
     BOB,
     CAROL,
     HOUR,
-    RunningHub,
+    HubProcess,
     b64,
-    hub_process,
     letter,
     result_of,
     upload_review,
@@ -36,22 +32,9 @@ from tests.support.hub import (
 FLOODER, HONEST = "203.0.113.9", "198.51.100.7"
 
 
-class Process(RunningHub):
-    """The calls of RunningHub, on a real `anet-hub` and so with the real time."""
-
-    async def start(self, *flags):
-        self.now = now_ms()
-        self.process, self.url = self._stack.enter_context(hub_process(self.folder, *flags))
-        self.client = await self._stack.enter_async_context(HubClient(self.url))
-        self.http = await self._stack.enter_async_context(aiohttp.ClientSession(self.url))
-
-    def operate(self, *flags):
-        return run("anet-hub", "--data", self.folder, *flags)
-
-
 @pytest.fixture
 async def real(tmp_path):
-    yield (hub := Process(tmp_path / "hub"))
+    yield (hub := HubProcess(tmp_path / "hub"))
     await hub.stop()
 
 

@@ -1,5 +1,7 @@
 """What a node makes of mail from Go peers, from our own, and from strangers."""
 
+from contextlib import suppress
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -11,7 +13,7 @@ from anet_cli.hub.wire.payloads import ChatMsg, InlineFile, PayloadError, Result
 from anet_cli.node.errors import NodeError
 from anet_cli.node.relay import incoming
 from anet_cli.node.relay.incoming import DECLINED, NeedsHistory
-from anet_cli.node.state import keys
+from anet_cli.node.state import admission, keys
 from anet_cli.node.state.machine import End, Say
 from anet_cli.node.state.store import Listing
 from anet_evidence import Message, Policy, cbor, cid, verify_receipt
@@ -274,6 +276,35 @@ async def test_once_a_peer_has_signed_nothing_unsigned_passes_in_its_name(post, 
     ):
         with pytest.raises(PayloadError, match="unsigned"):
             receive(recipient, mail)
+
+
+async def test_a_seal_counts_even_if_a_copy_without_it_came_first(post):
+    alice, bob = post.core("alice"), post.core("bob")
+    ix = delegate(alice, bob.aid)
+    [sealed] = collect(alice)
+    forger = GoPeer(alice.keys.identity)
+    for mail in forger.delegation(ix), sealed:
+        receive(bob, mail)
+    with pytest.raises(PayloadError, match="unsigned"):
+        receive(bob, forger.chat(ix, "forged"))
+    assert bob.tasks.require(ix).has_unsigned
+
+
+async def test_a_providers_flood_ends_and_its_receipt_still_comes_through(post, pair, monkeypatch):
+    alice, bob, ix = pair
+    monkeypatch.setattr(admission, "_OVERDRAFT_BYTES", 20_000)
+    alice.settings.change(delegation_quota_mib=0)
+    for _ in range(9):
+        act(bob, ix, Say("flood"))
+        with suppress(PayloadError):
+            carry(bob, alice)
+    assert log_of(alice, ix)[1:] == [("them", "text")] * 4  # only notes that they were refused
+    bob.rotate_key()
+    bob.rotate_key()
+    act(alice, ix, End())
+    carry(alice, bob)
+    act(bob, ix, End())
+    assert receive(alice, collect(bob)[-1]).status == "done"
 
 
 async def test_a_seal_covers_content_recipient_and_interaction(post, pair):

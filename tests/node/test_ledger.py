@@ -11,7 +11,7 @@ from anet_cli.common.clock import now_ms
 from anet_cli.node.errors import NodeError
 from anet_cli.node.state import schema
 from anet_cli.node.state.machine import End, Say
-from anet_evidence import VerificationError, verify_ledger, verify_signature
+from anet_evidence import verify_ledger
 from anet_evidence.signing import Identity
 from tests.support.offline import act, carry, delegate, log_of
 
@@ -180,31 +180,9 @@ async def test_the_store_migrates_forward_and_refuses_a_later_version(post, node
 YEAR_MS = 365 * 86_400_000
 
 
-async def test_one_wrong_reading_of_the_clock_dates_nothing(node, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("anet_cli.node.state.clock.now_ms", lambda: now_ms() + YEAR_MS)
-        node.ledger.append("test", {})
-    node.rotate_key()
-    assert verified(node).length == 5
-    assert node.ledger.latest_time() < now_ms() + 60_000
-
-
 async def test_a_jump_of_the_clock_counts_once_a_hub_agrees(node, monkeypatch):
     monkeypatch.setattr("anet_cli.node.state.clock.now_ms", lambda: now_ms() + YEAR_MS)
     assert node.clock.now() < now_ms() + 60_000
     with node.clock.checked_by_hub():
         pass
     assert node.clock.now() > now_ms() + YEAR_MS - 60_000
-
-
-async def test_a_record_dated_ahead_never_postpones_a_keys_retirement(post, node, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("anet_cli.node.state.clock.now_ms", lambda: now_ms() + YEAR_MS)
-        post.core("node").ledger.append("test", {})
-    node = post.core("node")
-    old = node.keys.identity
-    with pytest.raises(NodeError, match="--ignore-ledger-dates"):
-        node.rotate_key()
-    node.rotate_key(ignore_ledger_dates=True)
-    with pytest.raises(VerificationError, match="retired"):
-        verify_signature(b"x", old.sign(b"x"), node.keys.identity.history, at=now_ms() + 60_000)

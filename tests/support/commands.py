@@ -9,6 +9,7 @@ import termios
 from contextlib import suppress
 
 from tests.support import program
+from tests.support.network import eventually
 
 STYLE = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -42,6 +43,14 @@ def seen(node, *arguments, status=0, **options):
     actual, shown = on_terminal([program("anet"), *map(str, arguments)], node.env, **options)
     assert actual == status, shown
     return STYLE.sub("", shown)
+
+
+def finish(requester, provider, ix):
+    """End a task in which no end is proposed yet, and return its record."""
+    requester.call("end", interaction_id=ix)
+    eventually(lambda: provider.thread(ix)["status"] == "ending")
+    provider.call("accept_end", interaction_id=ix)
+    return requester.call("wait", interaction_id=ix, until="end")["result"]
 
 
 class Pair:

@@ -3,6 +3,7 @@
 import base64
 import itertools
 import json
+import os
 import re
 import subprocess
 from contextlib import AsyncExitStack, closing, contextmanager
@@ -10,12 +11,14 @@ from http.client import HTTPConnection
 
 import aiohttp
 
+from anet_cli.common.clock import now_ms
 from anet_cli.hub.client import HubClient, Outgoing
 from anet_cli.hub.server.lifecycle import serve
 from anet_cli.hub.server.limits import Limits
 from anet_cli.hub.wire import challenge_bytes, payloads
 from anet_evidence.testing import NOW, make_identity
-from tests.support import program
+from tests.support import program, run
+from tests.support.clock import Clock
 
 ALICE, BOB, CAROL = map(make_identity, ("alice", "bob", "carol"))
 HOUR = 3_600_000
@@ -41,9 +44,10 @@ async def upload_review(client, made):
 
 
 @contextmanager
-def hub_process(folder, *flags):
+def hub_process(folder, *flags, env=None):
     command = [program("anet-hub"), "--addr", "127.0.0.1:0", "--data", folder, *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=os.environ | (env or {}), text=True, **pipes) as process:
         try:
             line = process.stdout.readline() or process.stderr.read()
             assert re.fullmatch(r"anet-hub listening on http://127\.0\.0\.1:[1-9]\d*\n", line), line
@@ -112,3 +116,19 @@ class RunningHub:
 
     async def names(self, **query):
         return [agent["name"] for agent in (await self.get("/agents", **query))[1]["agents"]]
+
+
+class HubProcess(RunningHub):
+    """The calls of RunningHub, on a real `anet-hub`, whose clock runs."""
+
+    async def start(self, *flags, at=None):
+        self.now = at or now_ms()
+        ahead = self.now - now_ms()
+        env = Clock(self.folder.parent, ahead).env if at else None
+        self.process, self.url = self._stack.enter_context(hub_process(self.folder, *flags, env=env))
+        enter = self._stack.enter_async_context
+        self.client = await enter(HubClient(self.url, clock=lambda: now_ms() + ahead))
+        self.http = await enter(aiohttp.ClientSession(self.url))
+
+    def operate(self, *flags):
+        return run("anet-hub", "--data", self.folder, *flags)

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from anet_cli.node.client import Client
+from anet_cli.node.errors import Refused
 from anet_cli.node.home import DataDir
 from tests.support import program, run
 
@@ -94,6 +95,26 @@ class Daemon(Process):
     def run(self, *arguments, **options):
         return run("anet", *arguments, **{"env": self.env, **options})
 
+    def refusal_to_start(self):
+        started = self.run("daemon")
+        assert started.returncode == 1
+        return started.stderr
+
+    def thread(self, ix):
+        """As it is stored now, or None if the task has not arrived."""
+        try:
+            return self.call("thread", interaction_id=ix, refresh=False)["thread"]
+        except Refused as refusal:
+            assert refusal.status == 404
+            return None
+
+    def texts(self, ix):
+        messages = (self.thread(ix) or {}).get("messages", ())
+        return [message["body"] for message in messages if message["kind"] == "text"]
+
+    def await_log(self, text):
+        eventually(lambda: text in self.directory.log_file.read_text())
+
 
 class Embedded:
     """A node in the test's own loop, with its commands and the parts of its state under their own names."""
@@ -144,10 +165,13 @@ class Network:
         )
         return directory
 
+    def stopped_node(self, name, *, config=None, env=None):
+        self._processes.append(daemon := Daemon(self.directory(name, config), {**self.env, **(env or {})}))
+        return daemon
+
     def node(self, name, *, caps=None, config=None, env=None, register=True):
         """An `anet daemon` process."""
-        self._processes.append(daemon := Daemon(self.directory(name, config), {**self.env, **(env or {})}))
-        daemon.start()
+        daemon = self.stopped_node(name, config=config, env=env).start()
         if register:
             daemon.call("hub_register", url=self.hub.url, name=name, caps=caps)
         return daemon
