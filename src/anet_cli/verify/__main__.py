@@ -6,7 +6,7 @@ import sys
 
 def run() -> int:
     # Searching freshly imported modules for garbage, and again at exit, is a sixth of a short run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(100_000, 100)
     from .main import main
 
     status = main()

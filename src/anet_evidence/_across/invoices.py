@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from functools import cache
 from typing import Any, NamedTuple
 
 from .._encoding.cid import parse_cid
@@ -46,8 +47,9 @@ def check_invoices(
     receipts = defaultdict[str, list[_Receipt]](list)
     in_ledgers = defaultdict[tuple[str | None, str | None], list[Mapping[str, Any]]](list)
     for finding in findings:
-        if finding.kind is Kind.RECEIPT and finding.shows("interaction_id") in times_claimed:
-            receipts[finding.shows("interaction_id")].append(_summarised(finding))
+        if finding.kind is Kind.RECEIPT:
+            if (interaction := finding.shows("interaction_id")) in times_claimed:
+                receipts[interaction].append(_summarised(finding))
         elif finding.kind is Kind.LEDGER and finding:
             for payment in finding.fields.get("payments", ()):
                 # Only the payer knows what it paid for. A payee could tie anyone's payment to any task.
@@ -124,14 +126,16 @@ def _backing(
     if invoice.provider:
         billed = aids_named.get(invoice.provider.casefold()) or _as_aid(invoice.provider)
         theirs = [receipt for receipt in receipts if receipt.provider in billed]
-        signers = sorted(receipt.provider for receipt in receipts if receipt.cid and receipt.provider)
-        if signers and not theirs:
-            if not billed and signers[0] not in policy.names:
+        if theirs:
+            receipts = theirs
+        elif signers := [receipt.provider for receipt in receipts if receipt.cid and receipt.provider]:
+            signer = min(signers)
+            if not billed and signer not in policy.names:
                 raise missing(f"{invoice.provider!r:.80} is neither an AID nor a name in --trust")
-            signer = policy.names.get(signers[0], signers[0])
-            detail = f"the row names {invoice.provider}, but {signer} signed the receipt"
+            detail = (
+                f"the row names {invoice.provider}, but {policy.names.get(signer, signer)} signed the receipt"
+            )
             raise VerificationError(Reason.POLICY_MISMATCH, detail)
-        receipts = theirs or receipts
 
     passing = [receipt for receipt in receipts if receipt.reason is None]
     if not passing:
@@ -143,13 +147,17 @@ def _backing(
     proved = [receipt for receipt in passing if receipt.is_for_this_id]
     if not proved:
         raise missing(f"nothing proves that {passing[0].source} is for this interaction; add its result")
-    if len({receipt.provider for receipt in proved}) > 1:
-        raise missing("several providers signed for this interaction; add a provider column, or --trust")
-    best = min(proved, key=lambda each: (not each.has_content, not each.amounts, each.source))
+    best = _fullest(proved) if len(proved) > 1 else proved[0]
     if best.result_status is not None and best.result_status not in DELIVERIES:
         detail = f"the receipt, {best.source}, is for a failure: {best.result_status}"
         raise VerificationError(Reason.NOT_DELIVERED, detail)
     return best
+
+
+def _fullest(copies: list[_Receipt]) -> _Receipt:
+    if len({receipt.provider for receipt in copies}) > 1:
+        raise missing("several providers signed for this interaction; add a provider column, or --trust")
+    return min(copies, key=lambda each: (not each.has_content, not each.amounts, each.source))
 
 
 def _status(receipt: _Receipt) -> Status:
@@ -174,14 +182,6 @@ def _backed(invoice: Invoice, receipt: _Receipt, amounts: Mapping[str, int], pol
         fields["completed_at"] = receipt.completed_at
     if receipt.result_status is not None:
         fields["result_status"] = receipt.result_status
-    checks = {
-        Check.RECEIPT: True,
-        Check.RESULT: receipt.has_content,  # without it, a failure cannot be told from a delivery
-        Check.PROVIDER: bool(invoice.provider) or policy.providers is not None,
-    }
-    checks |= dict.fromkeys(invoice.not_compared, False)
-    if invoice.amount is not None:
-        checks[Check.AMOUNT] = bool(amounts)
     if invoice.amount is not None and amounts:
         fields["amount"] = settled = sum(amounts.values())
         if isinstance(invoice.amount, str):
@@ -191,6 +191,27 @@ def _backed(invoice: Invoice, receipt: _Receipt, amounts: Mapping[str, int], pol
         if invoice.amount != settled:
             detail = f"the row bills {invoice.amount}, but the hub settled {settled}"
             raise VerificationError(Reason.POLICY_MISMATCH, detail)
-    return Finding(
-        invoice.source, Kind.EXPECTATION, None, "", *sort_checks(checks), fields, claimed=_claims(invoice)
+    checked, not_checked = _checks(
+        has_content=receipt.has_content,
+        is_provider_named=bool(invoice.provider) or policy.providers is not None,
+        is_amount_settled=None if invoice.amount is None else bool(amounts),
+        not_compared=tuple(invoice.not_compared),
     )
+    return Finding(
+        invoice.source, Kind.EXPECTATION, None, "", checked, not_checked, fields, claimed=_claims(invoice)
+    )
+
+
+@cache
+def _checks(
+    has_content: bool, is_provider_named: bool, is_amount_settled: bool | None, not_compared: Checks
+) -> tuple[Checks, Checks]:
+    checks = {
+        Check.RECEIPT: True,
+        Check.RESULT: has_content,  # without it, a failure cannot be told from a delivery
+        Check.PROVIDER: is_provider_named,
+    }
+    checks |= dict.fromkeys(not_compared, False)
+    if is_amount_settled is not None:
+        checks[Check.AMOUNT] = is_amount_settled
+    return sort_checks(checks)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from sys import intern
 from typing import NamedTuple
 
@@ -78,10 +79,9 @@ class Recorded(NamedTuple):
 class Ledgers:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        # By signer and interaction. A stranger's ledger is never looked up, so it spoils nothing.
-        self._entries = defaultdict[tuple[str | None, str], list[Entry]](list)
-        self._vouchers = defaultdict[tuple[str, str], list[Voucher]](list)  # by result CID and interaction
-        self._interactions: dict[str, str] = {}  # by result CID, for a receipt that hides its own
+        # By signer, role and interaction. A stranger's ledger is never looked up, so it spoils nothing.
+        self._entries = defaultdict[tuple[str | None, str, str], list[Entry]](list)
+        self._outcomes: list[tuple[VerifiedLedger, list[Entry]]] = []  # the entries that name a result
         self._paid_for = defaultdict[tuple[str, str, str], set[str]](set)
         self._sources: dict[str | None, str] = {}  # by signer
         self.results: list[Recorded] = []
@@ -90,27 +90,36 @@ class Ledgers:
         return bool(self._entries or self._paid_for)
 
     def add(self, source: str, ledger: VerifiedLedger, entries: Sequence[Entry]) -> None:
-        """Give only the longest copy of each ledger that passed."""
-        # The first record of each interaction and role. It names the peer and the request.
-        openings: dict[tuple[str, str], Entry] = {}
-        audited_roles = self._audited_roles(ledger.signer)
+        """Give only the longest copy of each ledger that passed, and all of them before any question."""
         if entries:
             self._sources[ledger.signer] = source
+        outcomes = []
         for entry in entries:
-            self._entries[ledger.signer, entry.interaction_id].append(entry)
-            opening = openings.setdefault((entry.interaction_id, entry.role), entry)
-            if entry.result_cid is None:
-                continue
-            entry = _completed(entry, opening)
-            if entry.role in audited_roles:
-                self.results.append(Recorded(source, entry))
-            if voucher := self._voucher(ledger, entry):
-                self._vouchers[voucher.result_cid, entry.interaction_id].append(voucher)
-                earlier = self._interactions.get(voucher.result_cid, entry.interaction_id)
-                self._interactions[voucher.result_cid] = min(earlier, entry.interaction_id)
+            same_task = self._entries[ledger.signer, entry.role, entry.interaction_id]
+            same_task.append(entry)
+            if entry.result_cid is not None:
+                outcomes.append(_completed(entry, opening=same_task[0]))
+        self._outcomes.append((ledger, outcomes))
+        audited_roles = self._audited_roles(ledger.signer)
+        self.results += [Recorded(source, entry) for entry in outcomes if entry.role in audited_roles]
         for interaction, payment in ledger.payments:
             if interaction and ledger.signer in (payment.payer, payment.payee):
                 self._paid_for[payment.payee, payment.payer, payment.auth_id].add(interaction)
+
+    @cached_property
+    def _vouchers(self) -> dict[tuple[str, str], list[Voucher]]:
+        """By result CID and interaction. Most runs need none."""
+        vouchers = defaultdict[tuple[str, str], list[Voucher]](list)
+        for ledger, outcomes in self._outcomes:
+            for entry in outcomes:
+                if voucher := self._voucher(ledger, entry):
+                    vouchers[voucher.result_cid, entry.interaction_id].append(voucher)
+        return vouchers
+
+    @cached_property
+    def _interactions(self) -> dict[str, str]:
+        """By result CID, for a receipt that hides its own. Of several, the first in the alphabet."""
+        return dict(sorted(self._vouchers, reverse=True))
 
     def _audited_roles(self, signer: str) -> list[str]:
         """A party that was named in one role answers for that role alone."""
@@ -153,9 +162,7 @@ class Ledgers:
         if finding.kind is not Kind.RECEIPT or finding.interaction_id is None:
             return finding
         for role, party in ("provider", finding.provider), ("requester", finding.requester):
-            for entry in self._entries.get((party, finding.interaction_id), ()):
-                if entry.role != role:
-                    continue
+            for entry in self._entries.get((party, role, finding.interaction_id), ()):
                 if fault := _disagreement(entry, finding):
                     finding = spoiled(finding, fault, partner=self._sources[party])
                 elif entry.failure and entry.result_cid and Check.RESULT not in finding.checked:
@@ -170,6 +177,7 @@ class Ledgers:
 
 
 def _completed(entry: Entry, opening: Entry) -> Entry:
+    """A task's first record names the peer and the request."""
     return Entry(
         entry.role,
         entry.interaction_id,

@@ -1,7 +1,7 @@
 """Totals. They come from findings and from nothing else."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from .._receipts.result import SUCCESSES
@@ -17,7 +17,6 @@ class Tally(NamedTuple):
     """All that totals need of a finding. Most findings of a run have one in common with many others."""
 
     kind: Kind
-    provider: str | None
     reason: Reason | None
     checked: Checks
     not_checked: Checks
@@ -26,6 +25,10 @@ class Tally(NamedTuple):
     vouched_by: str | None
     payments: tuple[Paid, ...]
     has_notes: bool
+
+    @property
+    def status(self) -> Status:
+        return self.reason.status if self.reason else Status.VERIFIED
 
 
 def tally(finding: Finding) -> Tally:
@@ -37,7 +40,6 @@ def tally(finding: Finding) -> Tally:
         )
     return Tally(
         finding.kind,
-        fields.get("provider"),
         finding.reason,
         finding.checked,
         finding.not_checked,
@@ -47,6 +49,42 @@ def tally(finding: Finding) -> Tally:
         payments,
         bool(finding.notes),
     )
+
+
+Tallied = dict[Tally, list[str | None]]
+"""Each tally, with the provider of each finding that has it."""
+
+
+def tallied(findings: Iterable[Finding]) -> Tallied:
+    providers = defaultdict[Tally, list[str | None]](list)
+    for finding in findings:
+        providers[tally(finding)].append(finding.fields.get("provider"))
+    return providers
+
+
+class Tallies:
+    """Running counts. Iterating gives each tally that some finding has."""
+
+    def __init__(self) -> None:
+        self.counts = Counter[Tally]()
+        self.receipts_by_provider = {status: Counter[str | None]() for status in Status}
+
+    def add(self, findings: Tallied) -> None:
+        for each, providers in findings.items():
+            self.counts[each] += len(providers)
+            if each.kind is Kind.RECEIPT and not each.duplicate:
+                self.receipts_by_provider[each.status].update(providers)
+
+    def remove(self, findings: Tallied) -> None:
+        for each, providers in findings.items():
+            self.counts[each] -= len(providers)
+            if not self.counts[each]:
+                del self.counts[each]
+            if each.kind is Kind.RECEIPT and not each.duplicate:
+                self.receipts_by_provider[each.status].subtract(providers)
+
+    def __iter__(self) -> Iterator[Tally]:
+        return iter(self.counts)
 
 
 class Summary(NamedTuple):
@@ -82,29 +120,27 @@ class Summary(NamedTuple):
 
     @classmethod
     def of(cls, findings: Iterable[Finding]) -> "Summary":
-        return summarise(Counter(map(tally, with_repeats_marked(findings))))
+        tallies = Tallies()
+        tallies.add(tallied(with_repeats_marked(findings)))
+        return summarise(tallies)
 
 
-def summarise(tallies: Mapping[Tally, int]) -> Summary:
+def summarise(tallies: Tallies) -> Summary:
     statuses, reasons, kinds = Counter[Status](), Counter[Reason](), Counter[Kind]()
     result_statuses, vouchers = Counter[str](), Counter[str]()
-    providers = defaultdict[str, dict[Status, int]](lambda: dict.fromkeys(Status, 0))
     checked, not_checked = (
         defaultdict[Kind, Counter[Check]](Counter),
         defaultdict[Kind, Counter[Check]](Counter),
     )
     payments, duplicates, with_notes = set[Paid](), 0, 0
-    for each, count in tallies.items():
+    for each, count in tallies.counts.items():
         if each.reason is None:
             not_checked[each.kind].update(dict.fromkeys(each.not_checked, count))
             payments.update(each.payments)
         if each.duplicate:
             duplicates += count
             continue
-        status = each.reason.status if each.reason else Status.VERIFIED
-        statuses[status] += count
-        if each.kind is Kind.RECEIPT and each.provider is not None:
-            providers[each.provider][status] += count
+        statuses[each.status] += count
         if each.reason:
             reasons[each.reason] += count
             continue
@@ -126,7 +162,7 @@ def summarise(tallies: Mapping[Tally, int]) -> Summary:
         duplicates=duplicates,
         receipts_verified=kinds[Kind.RECEIPT],
         content_checked=checked.get(Kind.RECEIPT, Counter())[Check.RESULT],
-        by_provider=dict(sorted(providers.items())),
+        by_provider=_by_provider(tallies.receipts_by_provider),
         by_reason=dict(sorted(reasons.items())),
         by_kind=dict(sorted(kinds.items())),
         checked={kind: dict(sorted(checked[kind].items())) for kind in sorted(kinds)},
@@ -136,3 +172,8 @@ def summarise(tallies: Mapping[Tally, int]) -> Summary:
         paid={payee: dict(amounts) for payee, amounts in paid.items()},
         receipts_with_notes=with_notes,
     )
+
+
+def _by_provider(receipts: Mapping[Status, Counter[str | None]]) -> dict[str, dict[Status, int]]:
+    providers = {provider for counts in receipts.values() for provider in +counts if provider is not None}
+    return {aid: {status: receipts[status][aid] for status in Status} for aid in sorted(providers)}

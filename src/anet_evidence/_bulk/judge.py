@@ -2,8 +2,9 @@
 
 import pickle
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import islice
 from typing import NamedTuple
 
 from .._across.finding import Finding, Kind
@@ -20,6 +21,8 @@ from .._verdict import unreadable
 from .pieces import JsonPiece, ParsedItem, read_piece
 from .store import Packed, pack
 
+_NOT_CHECKED = "it was not checked"
+_READ_AHEAD = 32
 _SENT_REMEMBERED = 100_000
 _sent: set[int] = set()  # by this process
 
@@ -34,9 +37,20 @@ class BatchSettings(NamedTuple):
     offered: tuple[str, ...]
 
 
+class Views(NamedTuple):
+    """Of a batch. Those of each item are seldom needed again, so they travel and wait pickled."""
+
+    by_item: bytes
+    distinct: set[View]
+
+    @classmethod
+    def of(cls, by_item: list[tuple[View, ...]]) -> "Views":
+        return cls(pickle.dumps(by_item), set().union(*by_item))
+
+
 class FirstPass(NamedTuple):
     packed: Packed
-    views: list[tuple[View, ...]]  # for each item
+    views: Views
     histories: dict[bytes, KeyHistory | None]  # by their bytes; None for one that was sent before
     others: list[tuple[int, int, str, Item]]  # no records: each one's index, piece and source
     checksum: int
@@ -81,15 +95,20 @@ class RunKeyring(Keyring):
 
 def first_pass(pieces: Sequence[JsonPiece | ParsedItem], settings: BatchSettings) -> FirstPass:
     keyring = RunKeyring(_unpickled(settings.keyring), settings.offered)
-    items = [(number, *named) for number, piece in enumerate(pieces) for named in read_piece(piece)]
-    histories = {history.wire: history for _, _, item in items for history in histories_in(item)}
-    for history in histories.values():
-        keyring.add(history)
+    histories: dict[bytes, KeyHistory] = {}
     findings: list[Finding] = []
     views: list[tuple[View, ...]] = []
     others: list[tuple[int, int, str, Item]] = []
-    for piece_number, source, item in items:
-        if isinstance(item, Record):
+    for piece_number, source, item in _read_ahead(pieces):
+        carried = histories_in(item)
+        for history in carried:
+            if history.wire not in histories:
+                histories[history.wire] = keyring.add(history)
+        if isinstance(item, Record) and carried and _needs_a_ledger(item, carried[0], settings.policy):
+            # As if its history were not here yet, so that it is judged once, when the ledgers are known.
+            finding = refused_record(source, item, unreadable(_NOT_CHECKED), settings.keep_content)
+            views.append(tuple((aid, 0) for aid in {carried[0].aid, *signers_of(item)}))
+        elif isinstance(item, Record):
             finding = judge_record(source, item, keyring, settings.policy, settings.keep_content)
             views.append(keyring.views_of(item, finding))
         elif isinstance(item, Unread):
@@ -100,7 +119,12 @@ def first_pass(pieces: Sequence[JsonPiece | ParsedItem], settings: BatchSettings
             finding = not_yet_checked(source)
             views.append(())
         findings.append(finding)
-    return FirstPass(pack(findings), views, _each_sent_once(histories), others, _checksum(pieces))
+    return FirstPass(pack(findings), Views.of(views), _each_sent_once(histories), others, _checksum(pieces))
+
+
+def _needs_a_ledger(record: Record, providers: KeyHistory, policy: Policy) -> bool:
+    """Generation 2 hides its requester, and without the salt only that requester's ledger can show it."""
+    return policy.requesters is not None and providers.generation == 2 and record.requester_salt is None
 
 
 def judge_again(
@@ -129,7 +153,7 @@ def records_at(
 ) -> dict[int, tuple[int, str, Record]]:
     if _checksum(pieces) != checksum:
         raise unreadable("the file changed while it was being checked")
-    items = [(number, *named) for number, piece in enumerate(pieces) for named in read_piece(piece)]
+    items = list(_read_ahead(pieces))
     found = {}
     for index in indexes:
         piece_number, source, item = items[index]
@@ -138,9 +162,18 @@ def records_at(
     return found
 
 
+def _read_ahead(pieces: Sequence[JsonPiece | ParsedItem]) -> Iterator[tuple[int, str, Item]]:
+    """Each item with its piece's number and its source. A few at a time suit the processor's caches best."""
+    for number, piece in enumerate(pieces):
+        items = read_piece(piece)
+        while group := list(islice(items, _READ_AHEAD)):
+            for source, item in group:
+                yield number, source, item
+
+
 def not_yet_checked(source: str) -> Finding:
     """Holds the place of an item that has to wait for all key histories."""
-    return Finding.failed(source, Kind.INPUT, unreadable("it was not checked"))
+    return Finding.failed(source, Kind.INPUT, unreadable(_NOT_CHECKED))
 
 
 def _unread(source: str, item: Unread, keep_content: bool) -> Finding:

@@ -44,7 +44,7 @@ class Audit:
         receipts_without_row: int | None,
     ) -> None:
         self._store, self._files = store, files
-        self.summary, self.keyring = summarise(+store.tallies), keyring
+        self.summary, self.keyring = summarise(store.tallies), keyring
         self.left_out, self.unused_histories = left_out, unused_histories
         self.results_without_receipt = results_without_receipt
         self.receipts_without_row = receipts_without_row

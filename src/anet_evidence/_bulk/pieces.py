@@ -1,8 +1,9 @@
 """Pieces of JSON, which can be sent anywhere, and the items in them."""
 
+import io
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -45,10 +46,10 @@ class ParsedItem(NamedTuple):
     item: Item
 
 
-def read_piece(piece: JsonPiece | ParsedItem) -> list[tuple[str, Item]]:
+def read_piece(piece: JsonPiece | ParsedItem) -> Iterator[tuple[str, Item]]:
     if isinstance(piece, ParsedItem):
-        return [piece]
-    items: list[tuple[str, Item]] = []
+        yield piece
+        return
     strays = 0
     for source, item in _items(piece):
         is_stray = (
@@ -56,12 +57,9 @@ def read_piece(piece: JsonPiece | ParsedItem) -> list[tuple[str, Item]]:
         )
         strays = strays + 1 if is_stray else 0
         if strays <= _STRAYS_NAMED:
-            items.append((source, item))
+            yield source, item
         elif strays == _STRAYS_NAMED + 1:
-            items.append(
-                (source, Unread(Kind.INPUT, unreadable(f"{NO_EVIDENCE}, and nor are the values after it")))
-            )
-    return items
+            yield source, Unread(Kind.INPUT, unreadable(f"{NO_EVIDENCE}, and nor are the values after it"))
 
 
 def _items(piece: JsonPiece) -> Iterator[tuple[str, Item]]:
@@ -80,12 +78,12 @@ def _items(piece: JsonPiece) -> Iterator[tuple[str, Item]]:
                 yield source + place, item
 
 
-def _texts(piece: JsonPiece) -> list[bytes]:
+def _texts(piece: JsonPiece) -> Iterable[bytes]:
     if piece.borders is not None:
         return [
             piece.data[start:end] for start, end in zip(piece.borders[::2], piece.borders[1::2], strict=True)
         ]
-    return piece.data.split(b"\n") if piece.layout is Layout.LINES else [piece.data]
+    return io.BytesIO(piece.data) if piece.layout is Layout.LINES else [piece.data]
 
 
 def _parse(text: bytes) -> Any:

@@ -20,6 +20,7 @@ from .judge import (
     RunKeyring,
     SupportAndCopies,
     View,
+    Views,
     judge_again,
     records_at,
 )
@@ -56,11 +57,9 @@ class Records:
         self._keep_views(batch, places, judged.checksum, judged.views)
         return batch
 
-    def _keep_views(
-        self, batch: Batch, places: Sequence[LocatedPiece], checksum: int, views: list[tuple[View, ...]]
-    ) -> None:
-        self._origins[batch] = Origin(places, checksum, self._store.spool.add(pickle.dumps(views)))
-        new = set().union(*views) - self._views
+    def _keep_views(self, batch: Batch, places: Sequence[LocatedPiece], checksum: int, views: Views) -> None:
+        self._origins[batch] = Origin(places, checksum, self._store.spool.add(views.by_item))
+        new = views.distinct - self._views
         self._views |= new
         self.signers.update(aid for aid, _ in new)
 
@@ -158,7 +157,7 @@ class Records:
             # It keeps the signers that it needed before, or two of them could be asked for in turn for ever.
             earlier = [self._keyring.view(aid) for aid, _ in views[index]]
             views[index] = tuple({*earlier, *used})
-        self._keep_views(batch, origin.places, origin.checksum, views)
+        self._keep_views(batch, origin.places, origin.checksum, Views.of(views))
 
     def _support(self, position: int, finding: Finding) -> SupportAndCopies:
         borrowed = self._borrowed.get(position, Borrowed())

@@ -84,7 +84,7 @@ def audit(
     unmatched = list(without_receipt(others.ledgers.results, run.store)) if others.ledgers.results else []
     unbilled = count_unbilled(questions.invoices, run.store) if questions.invoices else None
     about_the_run = list(run.about_the_run(questions, others.ledgers))
-    has_failed = any(each.reason for each in +run.store.tallies)
+    has_failed = any(each.reason for each in run.store.tallies)
     run.store.extend(chain(answers.findings(policy, has_failed), unmatched if questions.complete else ()))
     run.store.extend(about_the_run)
 
@@ -127,7 +127,7 @@ class _Run:
         return self.records.signers | self._other_signers
 
     def kinds(self) -> set[Kind]:
-        return {each.kind for each in +self.store.tallies}
+        return {each.kind for each in self.store.tallies}
 
     def read(self, parts: Iterable[Part]) -> None:
         results = self._scheduler.results(self._in_batches(parts), self._progress)
@@ -143,6 +143,7 @@ class _Run:
 
     def _in_batches(self, parts: Iterable[Part]) -> Iterator[object]:
         """The parts in order. Pieces go together: first the list of their places, then the job on them."""
+        enough = max(PIECE_BYTES // 2, 4 * len(self._settings.keyring))  # each job carries the keyring
         places, pieces, size = list[LocatedPiece](), [], 0
         for part in chain(parts, [None]):
             if isinstance(part, LocatedPiece):
@@ -152,7 +153,7 @@ class _Run:
                     size += part.size
                 except VerificationError as fault:
                     part = Finding.failed(part.text.name if part.text else "", Kind.INPUT, fault)
-            if places and (size >= PIECE_BYTES // 2 or not isinstance(part, LocatedPiece)):
+            if places and (size >= enough or not isinstance(part, LocatedPiece)):
                 yield places
                 yield Job(partial(first_pass, pieces, self._settings), size)
                 places, pieces, size = [], [], 0
@@ -245,7 +246,7 @@ class _Run:
             batch.change({index: finding for index, finding in enumerate(marked) if finding.duplicate})
 
     def about_the_run(self, questions: Questions, ledgers: Ledgers) -> Iterator[Finding]:
-        tallies = +self.store.tallies
+        tallies = list(self.store.tallies)
         yield from untested(self._policy, self._head, tallies)
         yield from unmatched_attestations(self._other_findings)
         has_named_a_fork = any(each.reason is Reason.KEL_FORK for each in tallies)

@@ -2,7 +2,6 @@
 
 import pickle
 from array import array
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from itertools import pairwise
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .._across.compare import slots
 from .._across.finding import Finding, Kind
-from .._across.summary import Tally, tally
+from .._across.summary import Tallied, Tallies, tallied
 from .spool import Spool
 
 _SLOTS_AT_ONCE = 250_000
@@ -21,13 +20,12 @@ class Packed(NamedTuple):
 
     findings: bytes
     length: int
-    tallies: Counter[Tally]
+    tallies: Tallied
     slots: "array[int]"
     retired_keys: set[tuple[str, int]]
 
 
 def pack(findings: Sequence[Finding]) -> Packed:
-    tallies = Counter(map(tally, findings))
     hashed = array("q", b"".join([slot_digest(slot) for finding in findings for slot in slots(finding)]))
     retired_keys = set()
     for finding in findings:
@@ -36,7 +34,8 @@ def pack(findings: Sequence[Finding]) -> Packed:
             retired_keys.add((fields["provider"], fields["key_state_seq"]))
         if "review" in fields and "key_retired_at" in fields["review"]:
             retired_keys.add((fields["review"]["reviewer"], fields["review"]["key_state_seq"]))
-    return Packed(pickle.dumps(list(map(tuple, findings))), len(findings), tallies, hashed, retired_keys)
+    pickled = pickle.dumps(list(map(tuple, findings)))
+    return Packed(pickled, len(findings), tallied(findings), hashed, retired_keys)
 
 
 def unpack(findings: bytes) -> list[Finding]:
@@ -58,7 +57,7 @@ class Batch:
         self._span = self._store.spool.add(packed.findings)
         self.slots, self.retired_keys = packed.slots, packed.retired_keys
         self.is_notable = any(each.reason or each.kind is not Kind.RECEIPT for each in packed.tallies)
-        self._store.tallies.update(packed.tallies)
+        self._store.tallies.add(packed.tallies)
 
     def packed(self) -> bytes:
         return self._store.spool.read(*self._span)
@@ -69,7 +68,7 @@ class Batch:
     def change(self, changes: Mapping[int, Finding]) -> None:
         if changes:
             findings = self.findings()
-            self._store.tallies.subtract(Counter(map(tally, findings)))
+            self._store.tallies.remove(tallied(findings))
             self._keep(pack([changes.get(index, finding) for index, finding in enumerate(findings)]))
 
 
@@ -79,7 +78,7 @@ class Store:
     def __init__(self) -> None:
         self.spool = Spool()
         self.batches: list[Batch] = []
-        self.tallies = Counter[Tally]()
+        self.tallies = Tallies()
         self.length = 0
 
     def add(self, packed: Packed) -> Batch:

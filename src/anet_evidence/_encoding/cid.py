@@ -4,10 +4,8 @@ import re
 from hashlib import sha256
 
 DID_PREFIX = "did:anet:"
-_PREFIX = bytes.fromhex("01711220")
-_RAW_PREFIX = bytes.fromhex("01551220")
 _DIGITS = b"abcdefghijklmnopqrstuvwxyz234567".ljust(256)
-# For each round of `_base32`: the upper half of every group of digits, and how far it moves.
+# For each round of `cid_of_digest`: the upper half of every group of digits, and how far it moves.
 _HALVES = [
     (sum((2 ** (5 * half) - 1) << (8 * start + 5 * half) for start in range(0, 64, 2 * half)), 3 * half)
     for half in (32, 16, 8, 4, 2, 1)
@@ -16,30 +14,27 @@ _HALVES = [
 
 def cid(data: bytes, *, raw: bool = False) -> str:
     """The CID of `data`: `bafyrei…`, or with `raw` the `bafkrei…` form of attachments."""
-    return cid_of_digest(sha256(data).digest(), raw=raw)
+    return cid_of_digest(sha256(data).digest(), raw)
 
 
-def cid_of_digest(digest: bytes, *, raw: bool = False) -> str:
-    return "b" + _base32((_RAW_PREFIX if raw else _PREFIX) + digest)
+def cid_of_digest(digest: bytes, raw: bool = False) -> str:
+    """Seven fixed letters for version, codec and hash, and then 52 digits of base32.
 
-
-def _base32(data: bytes) -> str:
-    """The 58 digits of 36 bytes. `base64.b32encode` gives the same, and would be 15% of a bulk run.
-
-    Each round splits every group of 5-bit digits in two, until each digit has a byte to itself.
+    `base64.b32encode` gives the same, and would be 15% of a bulk run. Each round here splits every
+    group of 5-bit digits in two, until each digit has a byte to itself.
     """
-    number = int.from_bytes(data) << 2  # the last digit has two spare bits
+    number = int.from_bytes(digest) << 2  # the last digit has two spare bits
     for mask, distance in _HALVES:
         upper = number & mask
         number = (number ^ upper) | (upper << distance)
-    return number.to_bytes(58).translate(_DIGITS).decode()
+    return ("bafkrei" if raw else "bafyrei") + number.to_bytes(52).translate(_DIGITS).decode()
 
 
 def hex_digest(text: str) -> str:
     """The SHA-256 in a CID that `cid` wrote, as sha256sum prints it."""
     from base64 import b32decode
 
-    return b32decode(text[1:].upper() + "======")[len(_PREFIX) :].hex()
+    return b32decode(text[1:].upper() + "======")[-32:].hex()
 
 
 def is_cid(text: str) -> bool:

@@ -58,13 +58,7 @@ def parse_json(data: bytes | str, what: str) -> Any:
         value, end = _decode(text)
         if end < len(text):
             raise json.JSONDecodeError("Extra data", text, end)
-        # Python's own limit depends on the caller's stack. Few brackets cannot nest deeply.
-        is_flat = type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values()))
-        if (
-            not is_flat
-            and sum(map(text.count, "[{")) > limits.JSON_DEPTH
-            and _depth(value) > limits.JSON_DEPTH
-        ):
+        if _nests_too_deeply(value):  # Python's own limit depends on the caller's stack
             raise RecursionError
     except ValueError as error:
         raise malformed(f"the {what} is not valid JSON: {error}") from None
@@ -81,10 +75,18 @@ def _count_items(text: str) -> int:
     return sum(map(text.count, ",[{"))
 
 
-def _depth(value: Any) -> int:
-    if isinstance(value, dict):
-        value = list(value.values())
-    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
+def _nests_too_deeply(value: Any) -> bool:
+    level = [value] if type(value) in _CONTAINERS else []
+    for _ in range(limits.JSON_DEPTH):
+        below = []
+        for container in level:
+            for item in container.values() if type(container) is dict else container:
+                if type(item) in _CONTAINERS:
+                    below.append(item)
+        if not below:
+            return False
+        level = below
+    return True
 
 
 def require_plain_members(

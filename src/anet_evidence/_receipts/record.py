@@ -33,7 +33,6 @@ CLAIMS = {
     "state": "state",
 }
 _TEXTS = {*SIGNED, *CONTENT, *OPENINGS, "goal", "interaction_id", "receipt_cid"}
-_TEXT_TYPES = {str, type(None)}
 MEMBERS = {*_TEXTS, *CLAIMS, "warnings", "receipt_verified", "reviewed"}
 # What carries evidence in the other forms, and so must not stand unchecked in a record.
 OTHER_FORMS = {"results", "tasks", "artifacts", "history", "entries", "kel", "anet.receipt"}
@@ -69,10 +68,14 @@ def read_record(item: Mapping[str, Any]) -> Record:
         require_plain_members(item, MEMBERS, "record", OTHER_FORMS)
         if isinstance(item.get("metadata"), dict):
             require_plain_members(item["metadata"], set(), "record's metadata", {"anet.receipt"})
-    if not _TEXT_TYPES.issuperset(map(type, map(item.get, _TEXTS))):
-        name = min(name for name in _TEXTS if type(item.get(name)) not in _TEXT_TYPES)
-        raise malformed(f'"{name}" must be a JSON string')
-    claims = [(name, CLAIMS[name], item[name]) for name in item if name in CLAIMS and item[name] is not None]
+    claims = []
+    for name, value in item.items():
+        if value is None:
+            continue
+        if name in _TEXTS and type(value) is not str:
+            raise malformed(f'"{name}" must be a JSON string')
+        if name in CLAIMS:
+            claims.append((name, CLAIMS[name], value))
     if not item.get("receipt"):
         raise missing("the record holds no receipt")
     request, salt = item.get("request"), item.get("rsalt")
