@@ -46,6 +46,7 @@ async def serve(
         listener = stack.enter_context(_listen(host, port))
         db = stack.enter_context(open_store(data_dir, to_serve=True))
         db.execute("PRAGMA cache_size = -32768")  # KiB
+        db.execute("PRAGMA wal_autocheckpoint = 3500")  # pages; each checkpoint costs three more flushes
         hub = stack.enter_context(closing(Hub(db, data_dir, limits, clock)))
         server = web.Server(
             hub.handle,
