@@ -99,7 +99,6 @@ MIGRATIONS: list[Migration] = [
     CREATE INDEX repeated_requests ON interactions (peer) WHERE repeated AND status IN ('queued', 'ending');
     CREATE INDEX without_history ON evidence (interaction) WHERE result_cid != '' AND provider_kel = x'';
 
-    ALTER TABLE peers ADD seals_since INT;
     ALTER TABLE peers ADD trusted INT NOT NULL DEFAULT 0;
     ALTER TABLE peers ADD allow_unsigned INT NOT NULL DEFAULT 0;
     ALTER TABLE peers ADD allow_repeats INT NOT NULL DEFAULT 0;
@@ -109,4 +108,5 @@ MIGRATIONS: list[Migration] = [
     CREATE TABLE facts (name TEXT PRIMARY KEY, value INT NOT NULL) WITHOUT ROWID
     """,
     _fill_search,
+    "ALTER TABLE peers ADD seals_since INT",
 ]
