@@ -1,4 +1,4 @@
-"""An A2A event stream, folded into the tasks that it describes."""
+"""An event stream: A2A events folded into the tasks that they describe, or MCP tools' results."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from .texts import NOTE_LINE
 EVENT_STREAM = rb"\s*+(?:(?::|event:|id:|retry:)[^\n]*+\s*+)*+data: ?\{"
 _FRAMING = b":", b"event:", b"id:", b"retry:"
 _EVENTS = {"task", "message", "statusUpdate", "artifactUpdate"}
+_TOOL_RESULT = {"content", "structuredContent"}
 _LISTS = "artifacts", "history", EARLIER_STATUSES
 _SETTLED_ONCE = {RECEIPT, PAYMENTS, *CLAIMS, *PARTIES}
 
@@ -19,7 +20,12 @@ _SETTLED_ONCE = {RECEIPT, PAYMENTS, *CLAIMS, *PARTIES}
 def fold_events(stream: bytes) -> list[dict[str, Any]]:
     """Each task as it stands at the end. An event may add content, but never take back what one showed."""
     tasks: dict[str, dict[str, Any]] = {}
-    for kind, event in _events(stream):
+    tool_results = []
+    for event in _events(stream):
+        if isinstance(event, dict) and event.keys() & _TOOL_RESULT:
+            tool_results.append(event)
+            continue
+        kind, event = _a2a_event(event)
         task_id = event.get("id" if kind == "task" else "taskId")
         if not isinstance(task_id, str):
             raise unreadable("an event of the stream belongs to no task")
@@ -32,10 +38,11 @@ def fold_events(stream: bytes) -> list[dict[str, Any]]:
                 "artifacts": [event.get("artifact")]
             }
         _merge(task, event)
-    return [task | {name: list(task[name].values()) for name in _LISTS} for task in tasks.values()]
+    folded = [task | {name: list(task[name].values()) for name in _LISTS} for task in tasks.values()]
+    return folded + tool_results
 
 
-def _events(stream: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
+def _events(stream: bytes) -> Iterator[Any]:
     for line in stream.splitlines():
         if not line.strip() or line.startswith(_FRAMING) or re.match(NOTE_LINE, line):
             continue
@@ -44,13 +51,19 @@ def _events(stream: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
         event = parse_json(line.removeprefix(b"data:"), "event")
         if isinstance(event, dict) and event.keys() == {"jsonrpc", "id", "result"}:
             event = event["result"]
-        if not isinstance(event, dict) or len(event) != 1:
-            raise unreadable("each event must be one task, message, statusUpdate or artifactUpdate")
-        [(kind, body)] = event.items()
-        if kind not in _EVENTS or not isinstance(body, dict):
-            raise unreadable(f"the event stream holds the unknown event {kind!r:.40}")
-        require_plain_members(body, {"artifact", "taskId"}, "event")
-        yield kind, body
+        yield event
+
+
+def _a2a_event(event: Any) -> tuple[str, dict[str, Any]]:
+    if not isinstance(event, dict) or len(event) != 1:
+        raise unreadable(
+            "each event must be one task, message, statusUpdate, artifactUpdate or tool's result"
+        )
+    [(kind, body)] = event.items()
+    if kind not in _EVENTS or not isinstance(body, dict):
+        raise unreadable(f"the event stream holds the unknown event {kind!r:.40}")
+    require_plain_members(body, {"artifact", "taskId"}, "event")
+    return kind, body
 
 
 def _merge(task: dict[str, Any], event: dict[str, Any]) -> None:
