@@ -16,6 +16,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -24,7 +25,7 @@ from workload import write_deliveries, write_lines, write_quarter, write_tasks
 
 import anet_cli
 import anet_evidence
-from anet_evidence import cid
+from anet_evidence import cid, verify_record
 from anet_evidence.signing import sign_receipt
 from anet_evidence.testing import NOW, make_identity
 
@@ -109,6 +110,22 @@ def one():
 def bulk():
     lines = write_lines(CACHE / "100000.jsonl", 100_000)
     against_floor("100,000 records, --quiet", 100_000, "--quiet", lines, target="(target 48%)")
+    report("json.loads and verify_record alone", 100_000, lambda: _rate_of_calls(lines))
+
+
+def _calls(lines, count=50_000):
+    with lines.open("rb") as source:
+        rows = list(islice(source, count))
+    start = time.perf_counter()
+    for row in rows:
+        verify_record(json.loads(row))
+    return count / (time.perf_counter() - start)
+
+
+def _rate_of_calls(lines):
+    """What no way of carrying records can beat: no file, no findings, no hand-over between processes."""
+    with ProcessPoolExecutor(CORES) as pool:
+        return sum(pool.map(_calls, [lines] * CORES))
 
 
 def reports():
