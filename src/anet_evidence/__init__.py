@@ -24,7 +24,7 @@ _PUBLIC = {
     "_receipts.calls": "VerifiedReview verify_receipt verify_review verify_review_attestation",
     "_receipts.review": "Review VerifiedReviewAttestation read_review",
     "_receipts.request": "Request read_request verify_request",
-    "_receipts.result": "Attachment Message Transcript read_transcript",
+    "_receipts.result": "Attachment Message Transcript is_delivery read_transcript",
     "_others.witness": "VerifiedHeadAttestation VerifiedNotice verify_head_attestation verify_notice",
     "_others.ledger": "VerifiedLedger verify_ledger",
     "_others.ledger_record": "LedgerRecord read_ledger_record",

@@ -80,6 +80,7 @@ from ._receipts.request import verify_request as verify_request
 from ._receipts.result import Attachment as Attachment
 from ._receipts.result import Message as Message
 from ._receipts.result import Transcript as Transcript
+from ._receipts.result import is_delivery as is_delivery
 from ._receipts.result import read_transcript as read_transcript
 from ._receipts.review import Review as Review
 from ._receipts.review import VerifiedReviewAttestation as VerifiedReviewAttestation

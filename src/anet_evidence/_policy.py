@@ -1,6 +1,6 @@
 """What the caller expects of evidence, beyond its being valid."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, NoReturn, Self, TypeAlias
 
@@ -17,8 +17,9 @@ class Policy:
     `witnesses` are the hubs or peers whose notices, attestations and settlements count, and `auditors`
     those whose statements do. `at` is a time (zoned, or Unix ms) at which you know that the evidence
     existed, or "claimed" to take each object's own date on trust. `require_content` makes a missing
-    result or an unproved goal an error. `names` gives AIDs names, for reports and invoice rows.
-    An audit demands evidence to test each expectation on, except the roles in `allow_lists`.
+    result or an unproved goal an error. `names` gives AIDs names, for reports and invoice rows, and
+    `aliases` further ones that rows may use. An audit demands evidence to test each expectation on, except
+    the roles in `allow_lists`.
     """
 
     # Written by hand because importing dataclasses would add a fifth to anet-verify's run time.
@@ -30,6 +31,7 @@ class Policy:
     at: At
     require_content: bool
     names: Mapping[str, str]
+    aliases: Mapping[str, Sequence[str]]
     allow_lists: frozenset[str]
 
     def __init__(
@@ -43,6 +45,7 @@ class Policy:
         at: datetime | At = None,
         require_content: bool = False,
         names: Mapping[str, str] | None = None,
+        aliases: Mapping[str, Sequence[str]] | None = None,
         allow_lists: Iterable[str] = (),
     ) -> None:
         if isinstance(at, datetime):
@@ -58,6 +61,7 @@ class Policy:
             at=at,
             require_content=require_content,
             names=dict(names or {}),
+            aliases=dict(aliases or {}),
             allow_lists=frozenset(allow_lists),
         )
 

@@ -13,7 +13,7 @@ from ._keys.identity import Identity, public_key
 from ._others.ledger_record import read_ledger_record
 from ._receipts.commitments import binding_contexts, requester_commitment
 from ._receipts.request import CALL_GOAL, read_request
-from ._receipts.result import DELIVERIES, Attachment, Message, read_transcript
+from ._receipts.result import Attachment, Message, is_delivery, read_transcript
 from .signing import (
     sign_ledger_record,
     sign_receipt,
@@ -88,7 +88,7 @@ class Evidence(NamedTuple):
             outcome = sorted_members(json.loads(self.result))
             artifact = {"artifactId": "anet.result", "parts": [{"data": outcome}]}
             metadata |= {"anet.skill": request.capability, "anet.effect_status": outcome["status"]}
-            if outcome["status"] not in DELIVERIES:
+            if not is_delivery(outcome["status"]):
                 state = "FAILED"
             if "paid" in outcome:
                 copy = dict(outcome["paid"], success=True)

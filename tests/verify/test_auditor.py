@@ -96,6 +96,19 @@ def test_the_folder_names_allows_and_narrows(verify, tmp_path):
     assert verify("r", "--trust", "t", files={"t/requesters/.gitkeep": b""}).returncode == 1
 
 
+def test_a_provider_may_be_billed_under_each_of_its_names(verify):
+    files = {f"t/providers/{name}.kel": ACME.kel for name in ("acme", "acme (1)", "Acme Robotics")}
+    files |= {
+        "t/providers/bolt.kel": BOLT.kel,
+        "t/auditors/us.kel": ACME.kel,
+        "r": lines_of(EVIDENCE.record()),
+    }
+    for name, status in ("acme", 0), ("acme robotics", 0), ("bolt", 1), ("us", 1):
+        files["sheet"] = f"interaction,provider\n{EVIDENCE.interaction_id},{name}".encode()
+        ended = verify("r", "--trust", "t", "--expect", "sheet", "--json", files=files)
+        assert (ended.returncode, json.loads(ended.stdout)["names"][ACME.aid]) == (status, "acme")
+
+
 @pytest.mark.parametrize(
     "files",
     [

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterator, Sequence
 
+from anet_evidence import is_delivery
+
 from ..common.terminal import counted
 from ..node import answers
 from . import layout
@@ -11,7 +13,6 @@ from .shared import call, suggest, unsent
 _COLOURS = {"me": "cyan", "them": "green"}
 _SPEAKERS = {"me": "you", "them": "they"}
 _SENDERS = {"me": "you", "them": "them"}
-_DELIVERED = "OK", "UNVERIFIED"  # the signed statuses of a call that did its work
 _ACTIONS = {
     "text": "wrote",
     "end_request": "proposed the end",
@@ -119,7 +120,7 @@ def _failing_status(record: answers.Record) -> str:
     except (ValueError, RecursionError):  # a result may be anything
         return ""
     match outcome:
-        case {"status": str(status)} if status not in _DELIVERED:
+        case {"status": str(status)} if not is_delivery(status):
             return status
     return ""
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .._encoding.cid import parse_cid
 from .._encoding.content import Content, bind, measure
 from .._receipts.proof import VerifiedReceipt
-from .._receipts.result import DELIVERIES, Attachment, read_result, read_transcript
+from .._receipts.result import Attachment, is_delivery, read_result, read_transcript
 from .._verdict import Check, Reason, VerificationError, malformed, missing
 from .finding import Finding, Kind, spoiled
 
@@ -30,7 +30,7 @@ class File(NamedTuple):
         """Hash bytes, or a binary stream of any size."""
         measured = measure(content)
         status = read_result(measured).status
-        failed = status is not None and status not in DELIVERIES
+        failed = not is_delivery(status)
         return cls(path, measured.cid, measured.size, path if name is None else name, failed)
 
     @property

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .._encoding.cid import cid
 from .._encoding.content import measure
 from .._receipts.request import write_request
-from .._receipts.result import DELIVERIES, read_result
+from .._receipts.result import is_delivery, read_result
 from .._verdict import Check, Reason, VerificationError, missing, sort_checks
 from .attachments import File, listed_fingerprint, with_files
 from .finding import Finding, Kind
@@ -37,7 +37,7 @@ def _covers(
     for finding in findings:
         if finding.kind is not Kind.RECEIPT:
             continue
-        failed = finding.result_status is not None and finding.result_status not in DELIVERIES
+        failed = not is_delivery(finding.result_status)
         slim = finding if keep_results else finding._replace(result=None)
         if file := by_cid.get(finding.shows("result_cid")):
             covers[file.cid].append(Cover(slim, "provider", failed or file.reports_failure))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .._encoding.cid import parse_cid
 from .._policy import NO_EXPECTATIONS, Policy
-from .._receipts.result import DELIVERIES
+from .._receipts.result import is_delivery
 from .._verdict import Check, Checks, Reason, Status, VerificationError, missing, sort_checks, unreadable
 from .finding import Finding, Kind
 
@@ -59,6 +59,9 @@ def check_invoices(
     aids_named = defaultdict[str, set[str]](set)
     for aid, name in policy.names.items():
         aids_named[name.casefold()].add(aid)
+    for aid, aliases in policy.aliases.items():
+        for alias in aliases:
+            aids_named[alias.casefold()].add(aid)
     for invoice in invoices:
         try:
             if not invoice.interaction_id:
@@ -148,7 +151,7 @@ def _backing(
     if not proved:
         raise missing(f"nothing proves that {passing[0].source} is for this interaction; add its result")
     best = _fullest(proved) if len(proved) > 1 else proved[0]
-    if best.result_status is not None and best.result_status not in DELIVERIES:
+    if not is_delivery(best.result_status):
         detail = f"the receipt, {best.source}, is for a failure: {best.result_status}"
         raise VerificationError(Reason.NOT_DELIVERED, detail)
     return best

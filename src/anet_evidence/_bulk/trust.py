@@ -48,19 +48,32 @@ def read_trust(folder: Path) -> Trust:
             if history:
                 parties.append(Party(role, _party_name(name), file.path, history))
     allowed = {role: [party.history.aid for party in parties if party.role == role] for role in roles}
-    # Invoice rows name providers, so of a party's several names that one counts.
-    by_precedence = sorted(parties, key=lambda party: roles.index(party.role))
+    names, aliases = _names(parties, roles)
     policy = Policy(
         providers=allowed.get("providers"),
         requesters=allowed.get("requesters"),
         witnesses=allowed.get("witnesses"),
         auditors=allowed.get("auditors"),
-        names={party.history.aid: party.name for party in reversed(by_precedence)},
+        names=names,
+        aliases=aliases,
         allow_lists=[ROLES[role] for role in roles],
     )
     keyring = Keyring(party.history for party in parties)
     keyring.background.update(keyring)  # so a signer who is not among them merely lacks a history
     return Trust(policy, keyring, parties)
+
+
+def _names(parties: list[Party], roles: list[str]) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """A party may be saved under several names: in two roles, after a change of name, or as "acme (1)"."""
+    names: dict[str, str] = {}
+    aliases: dict[str, list[str]] = {}
+    for party in sorted(parties, key=lambda party: (roles.index(party.role), len(party.name), party.name)):
+        aid = party.history.aid
+        if aid not in names:
+            names[aid] = party.name
+        elif party.role == "providers":  # invoice rows name providers
+            aliases.setdefault(aid, []).append(party.name)
+    return names, aliases
 
 
 def _party_name(file_name: str) -> str:

@@ -9,7 +9,7 @@ from .._verdict import Reason, VerificationError, malformed
 from .request import CALL_GOAL
 
 SUCCESSES = {"OK", "ok"}
-DELIVERIES = {*SUCCESSES, "UNVERIFIED"}  # the work was done, though its effect was not observed
+_DELIVERIES = {*SUCCESSES, "UNVERIFIED"}  # the work was done, though its effect was not observed
 _JSON_START = rb"[ \t\r\n]*[\[{]"
 _TRANSCRIPT_START = rb'\s*\[\s*\{\s*"from"|\s*\{\s*"v"\s*:(?:2,"nonce":"([\w-]+)")?'
 _SENDERS = "requester", "provider"
@@ -59,6 +59,11 @@ class ResultFacts(NamedTuple):
 
 
 NO_FACTS = ResultFacts()
+
+
+def is_delivery(status: str | None) -> bool:
+    """Whether a result with this signed status did the work. A conversation has no status."""
+    return status is None or status in _DELIVERIES
 
 
 def read_result(result: Measured) -> ResultFacts:

@@ -16,7 +16,7 @@ from anet_evidence._bulk import inputs, run, schedule, spool
 from anet_evidence._keys import signature
 from anet_evidence._keys.ed25519 import signature_holds
 from anet_evidence.signing import sign_review_attestation
-from anet_evidence.testing import NOW, flip_bit, make_evidence, make_identity, rotated
+from anet_evidence.testing import NOW, flip_bit, make_call, make_evidence, make_identity, make_ledger, rotated
 from tests.support import VECTORS
 from tests.support.evidence_files import b64, lines_of
 
@@ -126,6 +126,21 @@ def test_a_task_get_answer(evidence):
     ]
 
 
+def test_a_tools_result_in_an_event_stream_has_both_copies_checked():
+    task = make_call().task()
+
+    def reasons(shown):
+        result = {"content": [{"type": "text", "text": json.dumps(shown)}], "structuredContent": task}
+        stream = (
+            f"event: message\r\ndata: {json.dumps({'jsonrpc': '2.0', 'id': 1, 'result': result})}\r\n\r\n"
+        )
+        return [finding.reason for finding in audit([("saved", stream.encode())])]
+
+    assert reasons(task) == [None]
+    assert reasons(OLD.record() | {"result": "forged"}) == [None, "RESULT_MISMATCH"]
+    assert reasons("no such task") == [None, "UNREADABLE"]
+
+
 def test_an_attested_review():
     hub = make_identity("hub", generation=2, hub=True)
     attestation = sign_review_attestation(hub, NEW.review, reviewer_tag=bytes(16), at=NOW)
@@ -216,6 +231,23 @@ def test_records_without_a_history_are_checked_by_the_executor(monkeypatch):
     assert asked == [{signer.aid for signer in signers}]
     assert len(threads) == 22  # each receipt with its review or attestation, and none twice
     assert threading.current_thread() not in threads
+
+
+def test_a_record_that_needs_its_requesters_ledger_is_judged_once(monkeypatch):
+    record, checked = without(NEW.record(), "rsalt", "review", "reviewer_kel"), []
+    ledger = "ledger", make_ledger(NEW.requester, [NEW])
+    options = {"kel": NEW.requester.kel, "policy": Policy(requesters={NEW.requester.aid})}
+
+    def spy(key, message, sig):
+        checked.append(message)
+        return signature_holds(key, message, sig)
+
+    monkeypatch.setattr(signature, "signature_holds", spy)
+    receipt, _ = audit([("r", lines_of(record)), ledger], **options)
+    assert (receipt.reason, receipt.requester) == (None, NEW.requester.aid)
+    assert checked.count(read_receipt(NEW.receipt).preimage) == 1
+    assert reasons_of(record, **options) == ["MISSING_INPUT"]
+    assert reasons_of(record | {"result": "forged"}, **options) == ["RESULT_MISMATCH"]
 
 
 def test_totals_are_those_of_the_findings():
