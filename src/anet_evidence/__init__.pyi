@@ -2,7 +2,7 @@
 from ._across.attachments import File as File
 from ._across.attachments import verify_attachments as verify_attachments
 from ._across.delivery import check_artifacts as check_artifacts
-from ._across.delivery import check_files as check_files
+from ._across.files import check_files as check_files
 from ._across.finding import Finding as Finding
 from ._across.finding import Kind as Kind
 from ._across.invoices import Invoice as Invoice

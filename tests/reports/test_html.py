@@ -163,7 +163,7 @@ def test_a_payment_that_no_hub_is_shown_to_have_signed_is_in_no_total(page, tmp_
 
 def test_a_receipt_for_a_failure_says_so_in_its_row(page, tmp_path):
     opened(page, report_on(tmp_path, [make_call(status="FAILED").record()]))
-    expect(items(page).locator("tr").first).to_contain_text("signed the outcome FAILED, and not a success")
+    expect(items(page).locator("tr").first).to_contain_text("signed outcome is FAILED, and not a success")
 
 
 def test_jargon_is_kept_to_the_technicians_line_and_people_count_from_one(report):

@@ -11,7 +11,7 @@ from securesystemslib.signer import SSlibKey
 
 from anet_evidence import Policy, read_trust, verify_kel
 from anet_evidence.signing import Identity
-from anet_evidence.testing import NOW, make_evidence, make_identity, rotated
+from anet_evidence.testing import NOW, make_evidence, make_identity, make_ledger, rotated
 from tests.support import run
 from tests.support.evidence_files import b64, lines_of
 
@@ -97,16 +97,29 @@ def test_the_folder_names_allows_and_narrows(verify, tmp_path):
 
 
 def test_a_provider_may_be_billed_under_each_of_its_names(verify):
-    files = {f"t/providers/{name}.kel": ACME.kel for name in ("acme", "acme (1)", "Acme Robotics")}
+    files = {
+        f"t/providers/{name}.kel": ACME.kel
+        for name in ("acme", "acme (1)", "Acme Mu\N{COMBINING DIAERESIS}ller")
+    }
     files |= {
         "t/providers/bolt.kel": BOLT.kel,
         "t/auditors/us.kel": ACME.kel,
         "r": lines_of(EVIDENCE.record()),
     }
-    for name, status in ("acme", 0), ("acme robotics", 0), ("bolt", 1), ("us", 1):
+    for name, status in ("acme", 0), ("acme müller", 0), ("bolt", 1), ("us", 1):
         files["sheet"] = f"interaction,provider\n{EVIDENCE.interaction_id},{name}".encode()
         ended = verify("r", "--trust", "t", "--expect", "sheet", "--json", files=files)
         assert (ended.returncode, json.loads(ended.stdout)["names"][ACME.aid]) == (status, "acme")
+    assert verify("r", "--trust", "t", "--provider", "Acme Müller").returncode == 0
+
+
+def test_a_handovers_files_are_checked_whatever_folder_files_names(verify):
+    tasks = [make_evidence(ACME, interaction_id=f"ix_{n}", attachments={"a": n.encode()}) for n in "12"]
+    files = {"q/records.json": lines_of(*(task.record() for task in tasks)), "mine/x": b"1", "mine/y": b"2"}
+    files |= {"q/ledger/evidence.ael.jsonl": make_ledger(ACME, tasks), "q/ledger/kel.b64": ACME.kel}
+    for first, second, status in (b"1", b"2", 0), (b"2", b"1", 1):
+        files |= {"q/delivered/ix_1/a": first, "q/delivered/ix_2/a": second}
+        assert verify("q", "--files", "mine", files=files).returncode == status
 
 
 @pytest.mark.parametrize(

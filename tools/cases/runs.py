@@ -11,6 +11,7 @@ from anet_evidence.signing import (
     sign_ledger_record,
     sign_receipt,
     sign_review,
+    sign_settlement,
     sign_statement,
     write_transcript,
 )
@@ -51,6 +52,35 @@ def changed(value, *path_and_new):
 def bare(evidence, *also_without):
     left_out = "review", "reviewer_kel", *also_without
     return {name: value for name, value in evidence.record().items() if name not in left_out}
+
+
+def ledger_of(owner, *events):
+    lines, after = b"", None
+    for event_type, payload in events:
+        record = sign_ledger_record(owner, event_type, payload, at=NOW, after=after)
+        lines, after = lines + record.line, (record.seq, record.id)
+    return lines
+
+
+def asked_and_accepted(evidence, **outcome):
+    """A requester's two events about one task."""
+    named = {"interaction_id": evidence.interaction_id}
+    sent = named | {"provider_aid": evidence.provider.aid, "request_cid": cid(evidence.request)}
+    accepted = named | {"result_cid": cid(evidence.result), "receipt_verified": "verified"} | outcome
+    return ("anet.delegation.sent", sent), ("anet.result.accepted", accepted)
+
+
+def settlement(payer, amount):
+    auth_id = cid(str(amount).encode())
+    signed = sign_settlement(HUB, auth_id=auth_id, payer=payer.aid, payee=ACME.aid, amount=amount, at=NOW)
+    return {"transaction": auth_id, "receipt": text(signed)}
+
+
+def paid_with(paid):
+    result = json.dumps({"capability": "c", "status": "OK", "paid": paid}).encode()
+    return bare(
+        make_evidence(ACME, requester=CLIENT, interaction_id="ix_1", result=result), "goal", "request"
+    )
 
 
 def events(task):
@@ -268,6 +298,23 @@ def across_cases():
         bare(BUILD, "result", "request") | {"goal": "x"},
     )
 
+    kels, named = [TALK.requester.kel], {"requesters": [TALK.requester.aid]}
+    hidden = bare(TALK, "result", "request", "goal")
+    for name, expect, record, outcome in [
+        ("agrees", "OK OK", hidden, {}),
+        ("disputes", "DISPUTED OK", hidden, {"receipt_verified": "mismatch"}),
+        ("says-failed", "CLAIM_MISMATCH OK", hidden | {"state": "completed"}, {"state": "failed"}),
+    ]:
+        ledger = ledger_of(TALK.requester, *asked_and_accepted(TALK, **outcome))
+        note = "The ledger is found by request and result."
+        yield run(f"hidden-id-ledger-{name}", expect, note, record, ledger, kels=kels, policy=named)
+
+    small, large, kels = settlement(CLIENT, 10), settlement(CLIENT, 1000), [HUB.kel, CLIENT.kel]
+    ledger = ledger_of(CLIENT, ("anet.payment.settled", small | {"interaction_id": "ix_1", "verified": True}))
+    yield run("payers-ledger-agrees", "OK OK", "", paid_with(small), ledger, kels=kels)
+    yield run("payers-ledger-differs", "CONFLICT OK", "", paid_with(large), ledger, kels=kels)
+    yield run("paid-by-another", "CLAIM_MISMATCH", "", paid_with(settlement(STRANGER, 10)), kels=kels)
+
 
 def question_cases():
     record, acme = BUILD.record(), {"providers": [ACME.aid]}
@@ -309,6 +356,25 @@ def question_cases():
     yield ask("files-without-result", "OK MISSING_INPUT", bare(BUILD, "result"), files={})
     yield ask("files-altered", "OK NOT_DELIVERED MISSING_FILE", files={"app": "other"})
     yield ask("files-of-another-task", "OK NOT_DELIVERED MISSING_FILE", files={f"ix_{'0' * 32}/app": "app"})
+    yield ask(
+        "files-with-the-transcript-as-a-file",
+        "OK OK MISSING_INPUT",
+        bare(BUILD, "result"),
+        files={"transcript": BUILD.result.decode()},
+    )
+    versions = make_evidence(
+        ACME, interaction_id="second", attachments={"draft": b"draft", "final": b"final"}
+    )
+    both, refused = (record, bare(versions)), "NOT_DELIVERED " * 2
+    in_place = {"ix_1/app": "app", "second/draft": "draft", "second/renamed": "final"}
+    yield ask("files-by-task", "OK " * 5, *both, files=in_place)
+    swapped = in_place | {"ix_1/app": "draft", "second/draft": "app"}
+    yield ask(
+        "files-swapped-between-tasks", f"OK OK {refused} OK MISSING_FILE MISSING_FILE", *both, files=swapped
+    )
+    yield ask(
+        "files-swapped-in-a-task", f"OK {refused}", bare(versions), files={"draft": "final", "final": "draft"}
+    )
 
     def sheet(*rows):
         return "\n".join(["interaction,provider,amount", *rows])
@@ -341,6 +407,19 @@ def question_cases():
         failed,
         invoices=sheet("ix_2"),
     )
+    failed = ledger_of(CLIENT, *asked_and_accepted(BUILD, state="failed"))
+    yield ask(
+        "invoice-conversation-failed-in-ledger",
+        "OK OK NOT_DELIVERED",
+        record,
+        failed,
+        policy=acme | {"requesters": [CLIENT.aid]},
+        invoices=sheet("ix_1"),
+    )
+    shown_as_failed = record | {"state": "failed"}
+    yield ask("invoice-shown-as-failed", "OK NOT_DELIVERED", shown_as_failed, invoices=sheet("ix_1"))
+    yield ask("artifact-shown-as-failed", "OK NOT_DELIVERED", shown_as_failed, artifacts={"x": "app"})
+    yield ask("files-of-a-failure", "OK", shown_as_failed, files={})
     yield ask(
         "complete-with-idle-ledger", "OK OK MISSING_INPUT", record, make_ledger(ACME, []), complete=True
     )

@@ -24,14 +24,21 @@ class File(NamedTuple):
     name: str  # within the folder that was given
     reports_failure: bool = False  # it is itself the result of a call that failed
     is_litter: bool = False  # of an operating system or git, so that nobody need have delivered it
+    may_list_files: bool = False  # it is itself a transcript with attachments, or one that cannot be read
 
     @classmethod
     def of(cls, path: str, content: Content, *, name: str | None = None) -> "File":
         """Hash bytes, or a binary stream of any size."""
         measured = measure(content)
-        status = read_result(measured).status
-        failed = not is_delivery(status)
-        return cls(path, measured.cid, measured.size, path if name is None else name, failed)
+        says = read_result(measured)
+        return cls(
+            path,
+            measured.cid,
+            measured.size,
+            path if name is None else name,
+            reports_failure=not is_delivery(says.status),
+            may_list_files=says.is_unread or any(message.attachments for message in says.messages or ()),
+        )
 
     @property
     def fingerprint(self) -> Fingerprint:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
+from .._receipts.result import is_delivery
 from .._verdict import Check, Checks, Reason, Status, VerificationError
 
 
@@ -27,6 +28,7 @@ class Kind(StrEnum):
         return repr(self.value)
 
 
+_FAILED_STATES = "failed", "rejected", "canceled"
 _UNPROVED = {
     Kind.RECEIPT: (Check.RESULT, Check.REQUEST, Check.PROVIDER),
     Kind.KEL: (Check.PROVIDER, Check.LATEST),
@@ -99,6 +101,14 @@ class Finding(NamedTuple):
     @property
     def result_status(self) -> str | None:
         return self.fields.get("result_status")
+
+    @property
+    def failure(self) -> str | None:
+        """How the task failed, by a signed status or else by the record's own word. None for a delivery."""
+        if self.result_status is not None:
+            return None if is_delivery(self.result_status) else self.result_status
+        state: str | None = self.claimed.get("state")
+        return state if state in _FAILED_STATES else None
 
     @property
     def rating(self) -> int | None:

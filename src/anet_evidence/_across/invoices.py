@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cache
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from .._encoding.cid import parse_cid
 from .._policy import NO_EXPECTATIONS, Policy
-from .._receipts.result import is_delivery
 from .._verdict import Check, Checks, Reason, Status, VerificationError, missing, sort_checks, unreadable
 from .finding import Finding, Kind
 
@@ -34,6 +34,7 @@ class _Receipt(NamedTuple):
     is_for_this_id: bool
     has_content: bool
     result_status: str | None
+    failure: str | None
     completed_at: int | None
     requester: str | None
     amounts: dict[str, int]  # of verified settlements, by auth_id
@@ -58,10 +59,10 @@ def check_invoices(
 
     aids_named = defaultdict[str, set[str]](set)
     for aid, name in policy.names.items():
-        aids_named[name.casefold()].add(aid)
+        aids_named[_folded(name)].add(aid)
     for aid, aliases in policy.aliases.items():
         for alias in aliases:
-            aids_named[alias.casefold()].add(aid)
+            aids_named[_folded(alias)].add(aid)
     for invoice in invoices:
         try:
             if not invoice.interaction_id:
@@ -106,6 +107,7 @@ def _summarised(finding: Finding) -> _Receipt:
         finding.interaction_id is not None,
         Check.RESULT in finding.checked,
         finding.result_status,
+        finding.failure,
         finding.completed_at,
         finding.requester,
         {payment["auth_id"]: payment["amount"] for payment in finding.fields.get("payments", ())},
@@ -127,7 +129,7 @@ def _backing(
     if not receipts:
         raise VerificationError(Reason.NO_RECEIPT, f"no receipt is for {invoice.interaction_id}")
     if invoice.provider:
-        billed = aids_named.get(invoice.provider.casefold()) or _as_aid(invoice.provider)
+        billed = aids_named.get(_folded(invoice.provider)) or _as_aid(invoice.provider)
         theirs = [receipt for receipt in receipts if receipt.provider in billed]
         if theirs:
             receipts = theirs
@@ -151,8 +153,8 @@ def _backing(
     if not proved:
         raise missing(f"nothing proves that {passing[0].source} is for this interaction; add its result")
     best = _fullest(proved) if len(proved) > 1 else proved[0]
-    if not is_delivery(best.result_status):
-        detail = f"the receipt, {best.source}, is for a failure: {best.result_status}"
+    if best.failure:
+        detail = f"the receipt, {best.source}, is for a failure: {best.failure}"
         raise VerificationError(Reason.NOT_DELIVERED, detail)
     return best
 
@@ -160,11 +162,18 @@ def _backing(
 def _fullest(copies: list[_Receipt]) -> _Receipt:
     if len({receipt.provider for receipt in copies}) > 1:
         raise missing("several providers signed for this interaction; add a provider column, or --trust")
-    return min(copies, key=lambda each: (not each.has_content, not each.amounts, each.source))
+    return min(
+        copies, key=lambda each: (not each.has_content, not each.failure, not each.amounts, each.source)
+    )
 
 
 def _status(receipt: _Receipt) -> Status:
     return receipt.reason.status if receipt.reason else Status.VERIFIED
+
+
+def _folded(name: str) -> str:
+    """macOS writes the ü of a file's name as two characters, and a spreadsheet as one."""
+    return normalize("NFC", name).casefold()
 
 
 def _as_aid(text: str) -> set[str]:

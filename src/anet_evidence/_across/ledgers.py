@@ -10,7 +10,7 @@ from .._others.ledger import VerifiedLedger
 from .._others.ledger_record import LedgerRecord
 from .._policy import Policy
 from .._receipts.vouchers import VouchedBy, Voucher
-from .._verdict import Check, Reason, VerificationError, contradiction
+from .._verdict import Reason, VerificationError, contradiction
 from .compare import payments_shown
 from .finding import Finding, Kind, spoiled
 
@@ -82,7 +82,9 @@ class Ledgers:
         # By signer, role and interaction. A stranger's ledger is never looked up, so it spoils nothing.
         self._entries = defaultdict[tuple[str | None, str, str], list[Entry]](list)
         self._outcomes: list[tuple[VerifiedLedger, list[Entry]]] = []  # the entries that name a result
+        # By payee and payer: the interactions of each payment, and the payments of each interaction.
         self._paid_for = defaultdict[tuple[str, str, str], set[str]](set)
+        self._paid_with = defaultdict[tuple[str, str, str], set[str]](set)
         self._sources: dict[str | None, str] = {}  # by signer
         self.results: list[Recorded] = []
 
@@ -105,6 +107,8 @@ class Ledgers:
         for interaction, payment in ledger.payments:
             if interaction and ledger.signer in (payment.payer, payment.payee):
                 self._paid_for[payment.payee, payment.payer, payment.auth_id].add(interaction)
+            if interaction and ledger.signer == payment.payer:
+                self._paid_with[payment.payee, payment.payer, interaction].add(payment.auth_id)
 
     @cached_property
     def _vouchers(self) -> dict[tuple[str, str], list[Voucher]]:
@@ -159,21 +163,53 @@ class Ledgers:
 
     def settle(self, finding: Finding) -> Finding:
         """Hold a receipt whose signature held to the ledgers of its own parties."""
-        if finding.kind is not Kind.RECEIPT or finding.interaction_id is None:
+        if finding.kind is not Kind.RECEIPT or not finding.fields:
             return finding
         for role, party in ("provider", finding.provider), ("requester", finding.requester):
-            for entry in self._entries.get((party, role, finding.interaction_id), ()):
+            for entry in self._about(finding, party, role):
                 if fault := _disagreement(entry, finding):
                     finding = spoiled(finding, fault, partner=self._sources[party])
-                elif entry.failure and entry.result_cid and Check.RESULT not in finding.checked:
-                    # Or a failure could be billed by leaving its result out.
+                elif entry.failure and entry.result_cid and finding.result_status is None:
+                    # Or a failure could be billed by leaving its result out. A transcript has no status.
                     finding = finding._replace(fields={**finding.fields, "result_status": entry.failure})
+        if detail := self._other_payment(finding):
+            finding = spoiled(finding, VerificationError(Reason.CONFLICT, detail))
+        return finding
+
+    def _about(self, finding: Finding, party: str | None, role: str) -> Sequence[Entry]:
+        if finding.interaction_id is not None:
+            return self._entries.get((party, role, finding.interaction_id), ())
+        # Leaving out what opens a hidden id must not hide what the ledger says of this request and result.
+        return [
+            entry
+            for request_cid in {finding.request_cid, None}
+            for entry in self._by_content.get((party, role, request_cid, finding.result_cid), ())
+            if entry.provider in (None, finding.provider)
+        ]
+
+    @cached_property
+    def _by_content(self) -> dict[tuple[str | None, ...], list[Entry]]:
+        found = defaultdict[tuple[str | None, ...], list[Entry]](list)
+        for ledger, outcomes in self._outcomes:
+            for entry in outcomes:
+                found[ledger.signer, entry.role, entry.request_cid, entry.result_cid].append(entry)
+        return found
+
+    def _other_payment(self, finding: Finding) -> str | None:
+        """How the ledgers contradict a payment that the receipt shows, if they do."""
+        interaction = finding.interaction_id
+        if interaction is None:
+            return None
         for payment in payments_shown(finding):
             paid_for = self._paid_for.get((payment["payee"], payment["payer"], payment["auth_id"]), set())
-            if other := min(paid_for - {finding.interaction_id}, default=None):
-                detail = f"a ledger shows the same payment for the interaction {other}"
-                finding = spoiled(finding, VerificationError(Reason.CONFLICT, detail))
-        return finding
+            if other := min(paid_for - {interaction}, default=None):
+                return f"a ledger shows the same payment for the interaction {other}"
+        # Only the payer knows what it paid for. A provider could put any settlement into its result.
+        for payment in finding.fields.get("payments", ()):
+            recorded = self._paid_with.get((payment["payee"], payment["payer"], interaction))
+            if recorded and payment["auth_id"] not in recorded:
+                return f"the payer's ledger shows another payment for this interaction, {min(recorded)}"
+        return None
 
 
 def _completed(entry: Entry, opening: Entry) -> Entry:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from .._policy import Policy
 from .._verdict import Check, missing
 from .attachments import AttachmentFolder, File
-from .delivery import FileIndex, check_artifacts, check_files, unlisted_files
+from .delivery import check_artifacts
 from .expectations import about_run
+from .files import FileIndex, check_files, unlisted_files
 from .finding import Finding, Kind
 from .invoices import Invoice, check_invoices
 
@@ -30,10 +31,11 @@ class Answers:
         if questions.goal is not None and not questions.artifacts:
             raise ValueError("a goal is asked of the receipts that cover the artifacts, so give one")
         self._questions, self._findings = questions, findings
-        asked_about = {file.fingerprint for file in questions.files or ()}
-        self._handed_over = [file for file in handed_over if file.fingerprint not in asked_about]
-        at_hand = [*(questions.files or ()), *self._handed_over, *questions.artifacts]
-        self._index = FileIndex(at_hand)
+        at_hand = [*(questions.files or ()), *handed_over, *questions.artifacts]
+        self._index = FileIndex(at_hand, findings)
+        # --files may well name a handover's own folder, and one finding for each file is enough.
+        asked_about = set(map(self._index.place, questions.files or ()))
+        self._handed_over = [file for file in handed_over if self._index.place(file) not in asked_about]
         self._folder = None
         self.changes_receipts = bool(at_hand) or questions.attachments is not None
         if questions.attachments is not None:
@@ -66,7 +68,7 @@ class Answers:
 
     def _unknown_files(self, files: Sequence[File]) -> Iterator[Finding]:
         """Only its result says which files a receipt covers, so leaving that out would hide a missing one."""
-        at_hand = {file.cid for file in files}
+        at_hand = {file.cid for file in files if not file.may_list_files}
         receipts = blind = 0
         for finding in self._findings:
             if finding.kind is Kind.RECEIPT and not finding.duplicate:

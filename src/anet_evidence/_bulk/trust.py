@@ -2,6 +2,7 @@
 
 import os
 from typing import NamedTuple
+from unicodedata import normalize
 
 from .._forms.objects import read_histories
 from .._keys.kel import KeyHistory
@@ -77,7 +78,8 @@ def _names(parties: list[Party], roles: list[str]) -> tuple[dict[str, str], dict
 
 
 def _party_name(file_name: str) -> str:
-    return os.path.splitext(file_name)[0].removesuffix(".kel")
+    name = os.path.splitext(file_name)[0].removesuffix(".kel")
+    return normalize("NFC", name)  # as people type it
 
 
 def _history_in(file: DiskFile) -> KeyHistory | None:

@@ -49,8 +49,10 @@ def read_invoices(sheet: bytes, name: str = "sheet") -> list[Invoice]:
         named = {
             heading: _trim(cells[place]) if place < len(cells) else "" for heading, place in places.items()
         }
-        if named["interaction"] == interaction_heading:  # the header again, as on a new page
-            continue
+        if named["interaction"] == interaction_heading:
+            if _filled(cells) == _filled(header):  # the header again, as on a new page
+                continue
+            raise unreadable(f"row {number} looks like another header; give each table a sheet of its own")
         if _is_blank_or_total(cells, named):
             continue
         invoice = Invoice(
@@ -144,12 +146,17 @@ def _trim(cell: str) -> str:
     return cell.strip().strip(_INVISIBLE).strip()
 
 
+def _filled(cells: list[str]) -> dict[int, str]:
+    return {place: text for place, text in enumerate(map(_trim, cells)) if text}
+
+
 def _is_blank_or_total(cells: list[str], named: dict[str, str]) -> bool:
     for heading in "interaction", "provider":
         if named.get(heading) and not _TOTAL.fullmatch(named[heading]):
             return False
-    filled = list(filter(None, map(_trim, cells)))
-    return not filled or any(map(_TOTAL.fullmatch, filled))
+    # Only the first cell counts: an invoice may well be for a service called "sum".
+    first = next(iter(_filled(cells).values()), None)
+    return first is None or _TOTAL.fullmatch(first) is not None
 
 
 def _amount(text: str) -> Decimal | str:

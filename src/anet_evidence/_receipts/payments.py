@@ -1,9 +1,10 @@
 """The step for payments: the settlement that a result holds, and the copies that a task shows."""
 
+from .._encoding.cid import DID_PREFIX
 from .._keys.keyring import Signers
 from .._others.settlement import Payment, check_payment, read_payment_copy
 from .._policy import Policy, expect
-from .._verdict import Check, contradiction
+from .._verdict import Check, Reason, VerificationError, contradiction
 from .proof import Established
 from .task import Task
 
@@ -18,6 +19,11 @@ def check_payments(known: Established, task: Task | None, signers: Signers, poli
     all_proved = paid is not None and paid.verified
     if paid is not None:
         expect("payer", paid.payer, policy.requesters)
+        requester = known.receipt.requester
+        # Or a provider could show what one client paid as another's payment.
+        if requester is not None and paid.payer != requester.removeprefix(DID_PREFIX):
+            detail = f"it was paid by {paid.payer}, and not by the requester {requester}"
+            raise VerificationError(Reason.CLAIM_MISMATCH, detail)
         known.payments += (paid,)
 
     for copy in task.payments if task else ():

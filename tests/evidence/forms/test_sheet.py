@@ -40,6 +40,8 @@ def test_how_a_sheet_was_saved_does_not_matter(sheet):
         (b"interaction,Interaction ID\n1,2\n", "two columns"),
         (CLEAN.replace("A-1", '"A-1').encode(), "stray quote"),
         (CLEAN.replace("Müller,2", "Müller,2,50").encode(), "more cells"),
+        (f"{CLEAN}Invoice,Interaction ID,Amount,Provider\nA-3,ix_3,9,acme".encode(), "another header"),
+        (f"{CLEAN}A-3,Interaction ID,acme,9".encode(), "another header"),
         (b"interaction\n\n", "no rows"),
     ],
 )
@@ -62,8 +64,8 @@ def test_an_amount_is_a_number_only_if_it_is_the_same_everywhere(typed, amount):
 
 
 def test_a_row_without_its_interaction_is_kept_to_be_refused():
-    rows = read_invoices(f"{CLEAN}Total Solutions Ltd,,,9\nTotal,,acme,9\n".encode(), "q1.csv")
-    assert [(row.source, row.interaction_id) for row in rows[2:]] == [("q1.csv:4", ""), ("q1.csv:5", "")]
+    rows = read_invoices(f"{CLEAN}Total Solutions Ltd,,,9\nTotal,,acme,9\nA-3,,sum,9".encode(), "q1.csv")
+    assert [(row.source, row.interaction_id) for row in rows[2:]] == [(f"q1.csv:{n}", "") for n in (4, 5, 6)]
 
 
 def test_a_column_that_was_not_compared_is_said_not_to_be():

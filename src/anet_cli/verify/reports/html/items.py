@@ -245,7 +245,7 @@ def _notes(finding: Finding, shape: Shape, names: Mapping[str, str]) -> Iterator
     if shape.subject in PARTS:
         yield f"The receipt itself, by {short(fields['provider'], names)}, holds"
     if finding.result_status not in (None, "OK", "ok"):
-        yield f"The provider signed the outcome {finding.result_status}, and not a success"
+        yield f"The signed outcome is {finding.result_status}, and not a success"
     if shape.voucher:
         yield f"Its key is retired, and {shape.voucher} vouches for it"
     if finding.reason is None and Check.RESULT in finding.not_checked:

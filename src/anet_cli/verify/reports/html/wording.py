@@ -218,7 +218,7 @@ FIELDS = {
     "interaction_id": "Task",
     "completed_at": "Completed, says the provider",
     "capability": "Function called",
-    "result_status": "Outcome, says the provider",
+    "result_status": "Signed outcome",
     "receipt_cid": "Receipt’s fingerprint",
     "request_cid": "Request’s fingerprint",
     "result_cid": "Result’s fingerprint",
