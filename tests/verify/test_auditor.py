@@ -158,6 +158,28 @@ def test_a_statement_confirms_files(auditor, signed, tmp_path):
     auditor("check", "s", "--trust", "t", "q1", status=2, files={"t/providers/acme.kel": ACME.kel})
 
 
+def test_signed_files_may_be_renamed_but_not_exchanged(auditor, signed, tmp_path):
+    check, records = ("check", "s", "--kel", "key.kel", "--auditor", signed), lines_of(EVIDENCE.record())
+    auditor(*check, "copy", "moved/report", files={"copy": records, "moved/report": b"fine"})
+    for name in "report", "moved/report":
+        assert "lists these bytes as q1/r.json" in auditor(*check, name, status=1, files={name: records})
+
+
+def test_no_history_given_beside_a_statement_is_passed_over(auditor, signed, tmp_path):
+    check, own = ("check", "s", "--auditor", signed, "--kel"), (tmp_path / "key.kel").read_bytes()
+    auditor(*check, "whole", files={"whole/a": own})
+    assert "cut/b" in auditor(*check, "cut", status=2, files={"cut/a": own, "cut/b": own[:-30]})
+    forks = {"forked/a": own, "forked/b": rotated(ACME).kel, "forked/c": rotated(ACME, NOW + 5).kel}
+    assert "KEL_FORK" in auditor(*check, "forked", status=1, files=forks)
+    assert "given twice" in auditor("sign", "--key", "key", "--out", "a", "--out", "b", "report", status=2)
+
+
+def test_a_receipt_whose_history_comes_from_an_export_gets_its_verdict_printed(verify):
+    files = {"receipt": EVIDENCE.receipt, "export": lines_of(EVIDENCE.record())}
+    ended = verify("--receipt", "receipt", "--kel", "export", files=files)
+    assert (ended.returncode, "✓" in ended.stdout) == (0, True)
+
+
 def test_keys_and_statements_are_never_overwritten(auditor, signed, tmp_path):
     before = saved(tmp_path)
     auditor("keygen", "key", status=2)

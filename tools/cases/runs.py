@@ -70,9 +70,9 @@ def asked_and_accepted(evidence, **outcome):
     return ("anet.delegation.sent", sent), ("anet.result.accepted", accepted)
 
 
-def settlement(payer, amount):
+def settlement(payer, amount, payee=ACME):
     auth_id = cid(str(amount).encode())
-    signed = sign_settlement(HUB, auth_id=auth_id, payer=payer.aid, payee=ACME.aid, amount=amount, at=NOW)
+    signed = sign_settlement(HUB, auth_id=auth_id, payer=payer.aid, payee=payee.aid, amount=amount, at=NOW)
     return {"transaction": auth_id, "receipt": text(signed)}
 
 
@@ -81,6 +81,17 @@ def paid_with(paid):
     return bare(
         make_evidence(ACME, requester=CLIENT, interaction_id="ix_1", result=result), "goal", "request"
     )
+
+
+def stream(*updates):
+    return "".join(f"data: {json.dumps(each)}\n\n" for each in updates).encode()
+
+
+def call_with(old, new):
+    """A call whose signed result has other bytes in one place."""
+    usual = make_call(interaction_id="ix_odd")
+    result = usual.result.replace(old, new)
+    return make_evidence(usual.provider, interaction_id="ix_odd", result=result, request=usual.request)
 
 
 def events(task):
@@ -173,6 +184,30 @@ def task_cases():
         f": ping\ndata: {update}\n\n".encode() + events(call),
     )
     yield run("colons", "UNREADABLE", "It is no event stream.", b":" * 60)
+    yield run("stream-after-a-note", "OK", "", b"note: waiting\n" + events(call))
+    yield run("record-behind-a-note", "OK UNREADABLE", "", json.dumps(call).encode() + b"\nnote: 50%\r{}\n")
+    disputed = {"task": changed(call, "metadata", "anet.receipt_verified", "mismatch")}
+    for name, expect, later in [
+        ("objection", "DISPUTED", {"metadata": {"anet.receipt_verified": "verified"}}),
+        ("ending", "UNREADABLE", {"status": {"state": "TASK_STATE_FAILED"}}),
+    ]:
+        taking_back = {"statusUpdate": {"taskId": call["id"], **later}}
+        yield run(f"stream-takes-back-{name}", expect, "", stream(disputed, taking_back))
+    for name, expect, shown in (
+        ("its-start", "MISSING_INPUT", said[:1]),
+        ("disorder", "CLAIM_MISMATCH", said[::-1]),
+    ):
+        watched = stream({"task": long_talk.task() | {"history": shown}})
+        yield run(f"stream-shows-{name}", f"{expect} OK", "", watched, long_talk.record())
+
+    for name, signed in ("replaced-bytes", rb'"\ufffd"'), ("small-number", b"0.00005"):
+        odd = call_with(b'"length":5', b'"length":' + signed).task()
+        yield run(f"respelled-{name}", "OK", "The value is the same.", odd)
+    zero = json.dumps(call_with(b'"length":5', b'"length":-0').task()).replace('"length": 0', '"length": -0')
+    yield run("negative-zero", "OK", "", zero.encode())
+    exact = make_call(args={"n": 2**53 + 1})
+    rounded = changed(exact.task(), "history", 0, "parts", 0, "data", "args", "n", 2**53)
+    yield run("rounded-arguments", "MISSING_INPUT OK", "", rounded, exact.record())
 
     copy = "metadata", "x402.payment.receipts", 0
     yield run("payment", "OK", "", call, kels=[HUB.kel], policy={"witnesses": [HUB.aid]})
@@ -306,8 +341,28 @@ def across_cases():
         ("says-failed", "CLAIM_MISMATCH OK", hidden | {"state": "completed"}, {"state": "failed"}),
     ]:
         ledger = ledger_of(TALK.requester, *asked_and_accepted(TALK, **outcome))
-        note = "The ledger is found by request and result."
+        note = "The ledger is found by the request."
         yield run(f"hidden-id-ledger-{name}", expect, note, record, ledger, kels=kels, policy=named)
+
+    other = make_evidence(generation=2, interaction_id="ix_talk", reply="other")
+    ledger = make_ledger(TALK.provider, [other])
+    yield run("hidden-id-ledger-differs", "CONFLICT OK", "", bare(TALK, "interaction_id"), ledger)
+    signed = read_receipt(BUILD.receipt)
+    as_did = sign_receipt(
+        ACME,
+        interaction_id="ix_1",
+        requester=f"did:anet:{CLIENT.aid}",
+        request_cid=signed.request_cid,
+        result_cid=signed.result_cid,
+        completed_at=NOW,
+    )
+    for name, expect, outcome in (
+        ("agrees", "OK OK", {}),
+        ("differs", "CONFLICT OK", {"result_cid": cid(b"")}),
+    ):
+        ledger = ledger_of(CLIENT, *asked_and_accepted(BUILD, **outcome))
+        record = {"receipt": text(as_did)}
+        yield run(f"did-requesters-ledger-{name}", expect, "", record, ledger, kels=[ACME.kel, CLIENT.kel])
 
     small, large, kels = settlement(CLIENT, 10), settlement(CLIENT, 1000), [HUB.kel, CLIENT.kel]
     ledger = ledger_of(CLIENT, ("anet.payment.settled", small | {"interaction_id": "ix_1", "verified": True}))
@@ -375,6 +430,32 @@ def question_cases():
     yield ask(
         "files-swapped-in-a-task", f"OK {refused}", bare(versions), files={"draft": "final", "final": "draft"}
     )
+    numbered = {"second/draft": "draft", "second/final": "final", "second/draft-1": "draft"}
+    with_numbered = make_evidence(
+        ACME,
+        interaction_id="second",
+        attachments={"draft": b"draft", "final": b"final"},
+        sent={"draft-1": b"x"},
+    )
+    yield ask("files-numbered", "OK " * 4, bare(with_numbered), files=numbered)
+    yield ask("files-named-after-another-task", "OK OK", files={f"ix_1/on-ix_{'0' * 32}": "app"})
+    reused = make_evidence(ACME, interaction_id="third", sent={"x": b"draft", "y": b"final"})
+    yield ask(
+        "files-swapped-and-reused",
+        f"OK OK {refused}",
+        bare(versions),
+        bare(reused),
+        files={"draft": "final", "final": "draft"},
+    )
+    route = '[{"from":"Paris","to":"Rome"}]'
+    yield ask("files-no-transcript", "OK", bare(make_evidence(ACME, result=route.encode())), files={})
+    endless = failure.result[:-1] + b',"evidence":' + b"[" * 300
+    yield ask(
+        "artifact-is-an-unreadable-failure",
+        "OK NOT_DELIVERED",
+        bare(make_evidence(ACME, result=endless), "goal"),
+        artifacts={"x": endless.decode()},
+    )
 
     def sheet(*rows):
         return "\n".join(["interaction,provider,amount", *rows])
@@ -420,6 +501,37 @@ def question_cases():
     yield ask("invoice-shown-as-failed", "OK NOT_DELIVERED", shown_as_failed, invoices=sheet("ix_1"))
     yield ask("artifact-shown-as-failed", "OK NOT_DELIVERED", shown_as_failed, artifacts={"x": "app"})
     yield ask("files-of-a-failure", "OK", shown_as_failed, files={})
+    copies = record, bare(BUILD, "result") | {"state": "failed"}
+    yield ask("invoice-one-copy-failed", "OK OK NOT_DELIVERED", *copies, invoices=sheet("ix_1"))
+    yield ask("artifact-one-copy-failed", "OK OK NOT_DELIVERED", *copies, artifacts={"x": "app"})
+    for name, event in {
+        "quote": ("anet.capability.effect", {"status": "PAYMENT_REQUIRED"}),
+        "canceled": ("anet.interaction.receipt", {"state": "canceled"}),
+    }.items():
+        said = event[1] | {"interaction_id": "ix_1", "result_cid": cid(BUILD.result)}
+        inputs = bare(BUILD, "result"), ledger_of(ACME, (event[0], said))
+        yield ask(f"invoice-{name}-in-ledger", "OK OK NOT_DELIVERED", *inputs, invoices=sheet("ix_1"))
+
+    def settled(payer, interaction_id, *payments):
+        tie = {"interaction_id": interaction_id, "verified": True}
+        return ledger_of(payer, *(("anet.payment.settled", each | tie) for each in payments))
+
+    first, second = settlement(CLIENT, 10), settlement(CLIENT, 20)
+    inputs, kels = (paid_with(first), settled(CLIENT, "ix_1", first, second)), [HUB.kel, CLIENT.kel]
+    for amount, expect in (30, "OK"), (10, "POLICY_MISMATCH"):
+        rows = sheet(f"ix_1,,{amount}")
+        yield ask(
+            f"invoice-of-{amount}-paid-twice", f"OK OK {expect}", *inputs, policy={}, kels=kels, invoices=rows
+        )
+    yield ask(
+        "invoice-beside-a-strangers-payment",
+        "OK OK OK",
+        bare(TALK),
+        settled(STRANGER, "ix_talk", settlement(STRANGER, 1000, TALK.provider)),
+        policy={},
+        kels=[HUB.kel, STRANGER.kel],
+        invoices=sheet("ix_talk,,10"),
+    )
     yield ask(
         "complete-with-idle-ledger", "OK OK MISSING_INPUT", record, make_ledger(ACME, []), complete=True
     )

@@ -114,7 +114,7 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(message)
 
 
-class _Once(argparse.Action):
+class Once(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
         if getattr(namespace, self.dest) is not None:
             parser.error(f"{flag} was given twice")
@@ -191,7 +191,7 @@ def _parser() -> Parser:
     )
 
     def option(flag: str, metavar: str, help: str, read: Any = not_empty, many: bool = False) -> None:
-        how: dict[str, Any] = {"action": "append", "default": []} if many else {"action": _Once}
+        how: dict[str, Any] = {"action": "append", "default": []} if many else {"action": Once}
         group.add_argument(
             flag, metavar=metavar, help=f"{help} (repeatable)" if many else help, type=read, **how
         )

@@ -148,6 +148,8 @@ def _audit(
         publish(given, run)
     if given.on_summary:
         given.on_summary(audit.summary)
+    if receipt and receipt.fault and next(iter(audit)):
+        receipt = None  # another item has supplied what it lacked, so only the audit can tell the story
     if receipt:
         _print_receipt(receipt)
     if not (given.json or given.quiet):

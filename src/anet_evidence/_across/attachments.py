@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from .._encoding.cid import parse_cid
 from .._encoding.content import Content, bind, measure
@@ -37,12 +38,17 @@ class File(NamedTuple):
             measured.size,
             path if name is None else name,
             reports_failure=not is_delivery(says.status),
-            may_list_files=says.is_unread or any(message.attachments for message in says.messages or ()),
+            may_list_files=says.may_list_files,
         )
 
     @property
     def fingerprint(self) -> Fingerprint:
         return self.cid, self.size
+
+
+def base_name(path: str) -> str:
+    """Without folders of any system, and with each accent in one form."""
+    return normalize("NFC", path.replace("\\", "/").rpartition("/")[2])
 
 
 def listed_fingerprint(listed: Mapping[str, Any]) -> Fingerprint:

@@ -1,7 +1,7 @@
 """Did the provider deliver this file?"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .._encoding.cid import cid
@@ -9,7 +9,7 @@ from .._encoding.content import measure
 from .._receipts.request import write_request
 from .._receipts.result import read_result
 from .._verdict import Check, Reason, VerificationError, missing, sort_checks
-from .attachments import File, listed_fingerprint
+from .attachments import File, base_name, listed_fingerprint
 from .finding import Finding, Kind
 
 # Unicode's White_Space, which `anet delegate` trims. `str.strip` would also remove U+001C to U+001F.
@@ -24,7 +24,7 @@ class Cover(NamedTuple):
     receipt: Finding
     sender: str
     is_failure: bool
-    names: Mapping[str, set[str]]  # the CIDs that the receipt lists under each name
+    name: str | None = None  # of an attachment
 
 
 def covers_of(
@@ -33,20 +33,24 @@ def covers_of(
     """By the CID of the file."""
     by_cid = {file.cid: file for file in files}
     covers = defaultdict[str, list[Cover]](list)
+    failures = set[str | None]()
     for finding in findings:
         if finding.kind is not Kind.RECEIPT:
             continue
         failed = finding.failure is not None
+        if failed and finding:
+            failures.add(finding.receipt_cid)
         slim = finding if keep_results else finding._replace(result=None)
-        names = defaultdict[str, set[str]](set)
         if file := by_cid.get(finding.shows("result_cid")):
-            covers[file.cid].append(Cover(slim, "provider", failed or file.reports_failure, names))
+            covers[file.cid].append(Cover(slim, "provider", failed or file.reports_failure))
         for listed in finding.fields.get("files", ()):
             listed_cid, size = listed_fingerprint(listed)
-            names[listed["name"]].add(listed_cid)
             if listed_cid in by_cid and by_cid[listed_cid].size == size:
-                covers[listed_cid].append(Cover(slim, listed["sender"], failed, names))
+                covers[listed_cid].append(Cover(slim, listed["sender"], failed, base_name(listed["name"])))
     for of_one_file in covers.values():
+        for place, cover in enumerate(of_one_file):
+            if cover.receipt.receipt_cid in failures:  # a copy that says less takes nothing back
+                of_one_file[place] = cover._replace(is_failure=True)
         of_one_file.sort(key=lambda cover: (cover.sender, cover.receipt.source))
     return covers
 

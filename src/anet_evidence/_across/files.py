@@ -3,14 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from .._verdict import Check, Reason, VerificationError
-from .attachments import File, Fingerprint, listed_fingerprint, with_files
+from .attachments import File, Fingerprint, base_name, listed_fingerprint, with_files
 from .delivery import Cover, covers_of, found, not_found
 from .finding import Finding, Kind
 
 _INTERACTION_ID = re.compile("ix_[0-9a-f]{32}")
+_NUMBERING = re.compile(r"-\d+(?=(\.[^.]*)?$)")  # `anet pull` saves a second report.pdf as report-1.pdf
 
 
 class Place(NamedTuple):
@@ -35,13 +37,12 @@ class FileIndex:
             self._by_content.setdefault((file.fingerprint, self.place(file).owner), file)
 
     def place(self, file: File) -> Place:
-        """Of several ids in its path, the one nearest to the file counts."""
+        """The nearest folder that holds an id counts. The file's own name may be about another task."""
         *folders, name = _steps(file)
-        owners = _INTERACTION_ID.findall(file.path.removesuffix(file.name))
+        owners = _INTERACTION_ID.findall(name) + _INTERACTION_ID.findall(file.path.removesuffix(file.name))
         for folder in folders:
             owners += [folder] if folder in self._named_ids else _INTERACTION_ID.findall(folder)
-        owners += _INTERACTION_ID.findall(name)
-        return Place(file.fingerprint, owners[-1] if owners else None, name)
+        return Place(file.fingerprint, owners[-1] if owners else None, base_name(name))
 
     def find(self, listed: dict[str, Any], interaction: str | None) -> File | None:
         fingerprint = listed_fingerprint(listed)
@@ -67,8 +68,9 @@ def check_files(files: Sequence[File], findings: Iterable[Finding]) -> Iterator[
     """
     yield from unlisted_files(files, findings)
     index, reported = FileIndex(files, findings), set()
+    failures = {each.receipt_cid for each in findings if each.kind is Kind.RECEIPT and each and each.failure}
     for finding in findings:
-        if finding.kind is not Kind.RECEIPT or not finding or finding.failure:
+        if finding.kind is not Kind.RECEIPT or not finding or finding.receipt_cid in failures:
             continue
         for listed in finding.fields.get("files", ()):
             key = finding.receipt_cid, listed["cid"]
@@ -94,37 +96,68 @@ def check_files(files: Sequence[File], findings: Iterable[Finding]) -> Iterator[
             )
 
 
+class _Listed:
+    """The passing receipts that list one content: those of one interaction, or of any."""
+
+    def __init__(self) -> None:
+        self.covers: list[Cover] = []
+        self.receipts: set[str | None] = set()
+        self.names: set[str | None] = set()
+
+    def add(self, cover: Cover) -> None:
+        self.covers.append(cover)
+        self.receipts.add(cover.receipt.receipt_cid)
+        self.names.add(cover.name)
+
+    def may_be_called(self, name: str, receipts_with_that_name: set[str | None]) -> bool:
+        """A file may be renamed, but the draft must not pose as the same task's final version."""
+        is_its_own = name in self.names or _NUMBERING.sub("", name) in self.names
+        return is_its_own or self.receipts.isdisjoint(receipts_with_that_name)
+
+
 def unlisted_files(files: Sequence[File], findings: Iterable[Finding]) -> Iterator[Finding]:
     index = FileIndex(files, findings)
+    places = [index.place(file) for file in files]
     # By CID and interaction, since every task may list one same file. Under None are those of any task.
-    listing = defaultdict[tuple[str, str | None], list[Cover]](list)
+    listed = defaultdict[tuple[str, str | None], _Listed](_Listed)
     for cid, covers in covers_of(files, findings).items():
         for cover in covers:
             if cover.receipt and not cover.is_failure:
                 for owner in {cover.receipt.interaction_id, None}:
-                    listing[cid, owner].append(cover)
+                    listed[cid, owner].add(cover)
+    receipts_by_name = _receipts_by_name({place.name for place in places}, findings)
 
-    for file in files:
-        place = index.place(file)
-        of_its_task = listing.get((file.cid, place.owner), [])
-        if fitting := next((cover for cover in of_its_task if _may_bear(place.name, file, cover)), None):
+    @cache
+    def why_not(place: Place) -> str | None:
+        cid, _ = place.fingerprint
+        if of_its_task := listed.get((cid, place.owner)):
+            if of_its_task.may_be_called(place.name, receipts_by_name[place.name]):
+                return None
+            return "the receipt that lists these bytes lists other content under this name"
+        if of_any_task := listed.get((cid, None)):
+            other = of_any_task.covers[0].receipt.interaction_id
+            return f"its path names {place.owner}, but these bytes are those of {other}"
+        return "no receipt that passes lists these bytes"
+
+    for file, place in zip(files, places, strict=True):
+        why = why_not(place)
+        if why is None:
+            cover = listed[file.cid, place.owner].covers[0]
             checks = {
                 Check.RECEIPT: True,
-                Check.DELIVERY: fitting.sender == "provider",
-                Check.PROVIDER: Check.PROVIDER in fitting.receipt.checked,
+                Check.DELIVERY: cover.sender == "provider",
+                Check.PROVIDER: Check.PROVIDER in cover.receipt.checked,
             }
-            yield found(file, Kind.FILE, fitting, checks)
+            yield found(file, Kind.FILE, cover, checks)
         elif not file.is_litter:
-            if of_its_task:
-                why = f"{of_its_task[0].receipt.source} lists other content under this name"
-            elif of_any_task := listing.get((file.cid, None)):
-                other = of_any_task[0].receipt.interaction_id
-                why = f"its path names {place.owner}, but these bytes are those of {other}"
-            else:
-                why = "no receipt that passes lists these bytes"
             yield not_found(file, Kind.FILE, VerificationError(Reason.NOT_DELIVERED, why), place.owner)
 
 
-def _may_bear(name: str, file: File, cover: Cover) -> bool:
-    """A file may be renamed, but the draft must not pose as the same task's final version."""
-    return name not in cover.names or file.cid in cover.names[name]
+def _receipts_by_name(names: set[str], findings: Iterable[Finding]) -> dict[str, set[str | None]]:
+    """The CIDs of those that list an attachment of each name."""
+    receipts: dict[str, set[str | None]] = {name: set() for name in names}
+    for finding in findings:
+        for listed in finding.fields.get("files", ()) if finding.kind is Kind.RECEIPT else ():
+            if (name := base_name(listed["name"])) in names:
+                receipts[name].add(finding.receipt_cid)
+    return receipts

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
+from .._encoding.cid import DID_PREFIX
 from .._receipts.result import is_delivery
 from .._verdict import Check, Checks, Reason, Status, VerificationError
 
@@ -28,7 +29,7 @@ class Kind(StrEnum):
         return repr(self.value)
 
 
-_FAILED_STATES = "failed", "rejected", "canceled"
+_FAILED_STATES = "failed", "rejected", "canceled", "input-required"
 _UNPROVED = {
     Kind.RECEIPT: (Check.RESULT, Check.REQUEST, Check.PROVIDER),
     Kind.KEL: (Check.PROVIDER, Check.LATEST),
@@ -72,7 +73,9 @@ class Finding(NamedTuple):
 
     @property
     def requester(self) -> str | None:
-        return self.fields.get("requester")
+        """A generation-1 receipt may name it as a DID, and `fields` has it as it was signed."""
+        signed: str | None = self.fields.get("requester")
+        return signed and signed.removeprefix(DID_PREFIX)
 
     @property
     def interaction_id(self) -> str | None:

@@ -71,10 +71,11 @@ def check_invoices(
                 detail = f"{times_claimed[invoice.interaction_id]} rows claim {invoice.interaction_id}"
                 raise VerificationError(Reason.CLAIMED_TWICE, detail)
             receipt = _backing(invoice, receipts.get(invoice.interaction_id, []), aids_named, policy)
-            amounts = receipt.amounts or {
+            amounts = receipt.amounts | {
                 payment["auth_id"]: payment["amount"]
                 for payment in in_ledgers.get((invoice.interaction_id, receipt.provider), ())
-                if receipt.requester in (None, payment["payer"])
+                if receipt.requester
+                == payment["payer"]  # or a stranger could tie its own payment to the task
             }
             yield _backed(invoice, receipt, amounts, policy)
         except VerificationError as fault:
@@ -153,18 +154,17 @@ def _backing(
     if not proved:
         raise missing(f"nothing proves that {passing[0].source} is for this interaction; add its result")
     best = _fullest(proved) if len(proved) > 1 else proved[0]
-    if best.failure:
-        detail = f"the receipt, {best.source}, is for a failure: {best.failure}"
-        raise VerificationError(Reason.NOT_DELIVERED, detail)
+    for copy in proved:  # one that says less takes nothing back
+        if copy.failure:
+            detail = f"the receipt, {copy.source}, is for a failure: {copy.failure}"
+            raise VerificationError(Reason.NOT_DELIVERED, detail)
     return best
 
 
 def _fullest(copies: list[_Receipt]) -> _Receipt:
     if len({receipt.provider for receipt in copies}) > 1:
         raise missing("several providers signed for this interaction; add a provider column, or --trust")
-    return min(
-        copies, key=lambda each: (not each.has_content, not each.failure, not each.amounts, each.source)
-    )
+    return min(copies, key=lambda each: (not each.has_content, not each.amounts, each.source))
 
 
 def _status(receipt: _Receipt) -> Status:

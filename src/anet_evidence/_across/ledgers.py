@@ -6,6 +6,7 @@ from functools import cached_property
 from sys import intern
 from typing import NamedTuple
 
+from .._encoding.cid import DID_PREFIX
 from .._others.ledger import VerifiedLedger
 from .._others.ledger_record import LedgerRecord
 from .._policy import Policy
@@ -22,7 +23,13 @@ _EVENTS = {
     "anet.interaction.receipt": ("provider", "requester_aid"),
     "anet.capability.effect": ("provider", "caller_aid"),
 }
-_FAILURES = {"FAILED": "FAILED", "UNAVAILABLE": "UNAVAILABLE", "failed": "FAILED", "rejected": "UNAVAILABLE"}
+_QUOTE = "PAYMENT_REQUIRED"  # it comes before the result, and has a receipt of its own
+_FAILURES = {
+    **{status: status for status in ("FAILED", "UNAVAILABLE", _QUOTE)},
+    "failed": "FAILED",
+    "rejected": "UNAVAILABLE",
+    "canceled": "CANCELED",
+}
 _SIGNATURE_HELD = True, "verified", "mismatch"
 
 
@@ -47,9 +54,7 @@ def entry_of(record: LedgerRecord) -> Entry | None:
         return None
     role, peer_member = _EVENTS[record.event_type]
     texts = {name: value for name, value in payload.items() if isinstance(value, str) and value}
-    if (
-        "interaction_id" not in texts or texts.get("status") == "PAYMENT_REQUIRED"
-    ):  # a quote comes before the result
+    if "interaction_id" not in texts:
         return None
     if record.event_type == "anet.result.accepted" and payload.get("receipt_verified") not in _SIGNATURE_HELD:
         return None  # anyone may have sent that
@@ -82,6 +87,7 @@ class Ledgers:
         # By signer, role and interaction. A stranger's ledger is never looked up, so it spoils nothing.
         self._entries = defaultdict[tuple[str | None, str, str], list[Entry]](list)
         self._outcomes: list[tuple[VerifiedLedger, list[Entry]]] = []  # the entries that name a result
+        self._quotes: set[tuple[str | None, str | None]] = set()  # signer and result CID
         # By payee and payer: the interactions of each payment, and the payments of each interaction.
         self._paid_for = defaultdict[tuple[str, str, str], set[str]](set)
         self._paid_with = defaultdict[tuple[str, str, str], set[str]](set)
@@ -89,7 +95,7 @@ class Ledgers:
         self.results: list[Recorded] = []
 
     def __bool__(self) -> bool:
-        return bool(self._entries or self._paid_for)
+        return bool(self._entries or self._quotes or self._paid_for)
 
     def add(self, source: str, ledger: VerifiedLedger, entries: Sequence[Entry]) -> None:
         """Give only the longest copy of each ledger that passed, and all of them before any question."""
@@ -97,6 +103,9 @@ class Ledgers:
             self._sources[ledger.signer] = source
         outcomes = []
         for entry in entries:
+            if entry.failure == _QUOTE:
+                self._quotes.add((ledger.signer, entry.result_cid))
+                continue
             same_task = self._entries[ledger.signer, entry.role, entry.interaction_id]
             same_task.append(entry)
             if entry.result_cid is not None:
@@ -166,12 +175,13 @@ class Ledgers:
         if finding.kind is not Kind.RECEIPT or not finding.fields:
             return finding
         for role, party in ("provider", finding.provider), ("requester", finding.requester):
+            if (party, finding.result_cid) in self._quotes:
+                finding = _with_status(finding, _QUOTE)
             for entry in self._about(finding, party, role):
                 if fault := _disagreement(entry, finding):
                     finding = spoiled(finding, fault, partner=self._sources[party])
-                elif entry.failure and entry.result_cid and finding.result_status is None:
-                    # Or a failure could be billed by leaving its result out. A transcript has no status.
-                    finding = finding._replace(fields={**finding.fields, "result_status": entry.failure})
+                elif entry.failure and entry.result_cid:
+                    finding = _with_status(finding, entry.failure)
         if detail := self._other_payment(finding):
             finding = spoiled(finding, VerificationError(Reason.CONFLICT, detail))
         return finding
@@ -179,20 +189,21 @@ class Ledgers:
     def _about(self, finding: Finding, party: str | None, role: str) -> Sequence[Entry]:
         if finding.interaction_id is not None:
             return self._entries.get((party, role, finding.interaction_id), ())
-        # Leaving out what opens a hidden id must not hide what the ledger says of this request and result.
+        # Leaving out what opens a hidden id must not hide the ledger. Such a request holds its task's nonce.
         return [
             entry
-            for request_cid in {finding.request_cid, None}
-            for entry in self._by_content.get((party, role, request_cid, finding.result_cid), ())
+            for cid in (finding.request_cid, finding.result_cid)
+            for entry in self._by_content.get((party, role, cid), ())
             if entry.provider in (None, finding.provider)
         ]
 
     @cached_property
     def _by_content(self) -> dict[tuple[str | None, ...], list[Entry]]:
+        """By the request's CID or, where the ledger names none, the result's."""
         found = defaultdict[tuple[str | None, ...], list[Entry]](list)
         for ledger, outcomes in self._outcomes:
             for entry in outcomes:
-                found[ledger.signer, entry.role, entry.request_cid, entry.result_cid].append(entry)
+                found[ledger.signer, entry.role, entry.request_cid or entry.result_cid].append(entry)
         return found
 
     def _other_payment(self, finding: Finding) -> str | None:
@@ -212,6 +223,13 @@ class Ledgers:
         return None
 
 
+def _with_status(finding: Finding, status: str) -> Finding:
+    """Or a failure could be billed by leaving its result out. And a transcript has no status of its own."""
+    if finding.result_status is not None:
+        return finding
+    return finding._replace(fields={**finding.fields, "result_status": status})
+
+
 def _completed(entry: Entry, opening: Entry) -> Entry:
     """A task's first record names the peer and the request."""
     return Entry(
@@ -226,8 +244,8 @@ def _completed(entry: Entry, opening: Entry) -> Entry:
 
 def _disagreement(entry: Entry, finding: Finding) -> VerificationError | None:
     for name in "provider", "requester", "request_cid", "result_cid":
-        recorded, signed = getattr(entry, name), finding.fields.get(name)
-        if recorded is not None and signed is not None and recorded != signed:
+        recorded, signed = getattr(entry, name), getattr(finding, name)
+        if recorded is not None and signed is not None and recorded.removeprefix(DID_PREFIX) != signed:
             what = name.removesuffix("_cid")
             detail = f"the {entry.role}'s ledger gives this interaction's {what} as {recorded}, not {signed}"
             return VerificationError(Reason.CONFLICT, detail)

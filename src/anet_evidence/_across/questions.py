@@ -73,8 +73,9 @@ class Answers:
         for finding in self._findings:
             if finding.kind is Kind.RECEIPT and not finding.duplicate:
                 is_read = Check.RESULT in finding.checked and Check.TRANSCRIPT not in finding.not_checked
+                is_outcome = Check.RESULT in finding.checked and finding.result_status is not None
                 receipts += 1
-                blind += not is_read and finding.result_cid not in at_hand
+                blind += not (is_read or is_outcome) and finding.result_cid not in at_hand
         if blind or not receipts:
-            detail = f"{blind:,} of the {receipts:,} receipts lack the result, which lists their files"
+            detail = f"{blind:,} of the {receipts:,} receipts lack a readable result, which lists their files"
             yield about_run(missing(detail if receipts else "there is no receipt to hold the files to"))

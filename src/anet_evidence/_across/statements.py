@@ -1,5 +1,6 @@
 """What an auditor's statement does: it confirms files, and vouches for all that they hold."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from .._encoding.cid import hex_digest
@@ -7,7 +8,7 @@ from .._others.statement import VerifiedStatement
 from .._policy import Policy
 from .._receipts.vouchers import VouchedBy
 from .._verdict import Check, Reason
-from .attachments import File
+from .attachments import File, base_name
 from .finding import Finding, Kind
 
 
@@ -36,12 +37,20 @@ def judge_held(judge: Callable[[Policy], Finding], policy: Policy, held_at: int 
 
 
 def check_subjects(statement: VerifiedStatement, files: Iterable[File]) -> Iterator[Finding]:
-    """One finding for each file: does the statement list these very bytes?"""
+    """One finding for each file: does the statement list these very bytes, and no others under its name?"""
     names = {digest: name for name, digest in statement.subjects.items()}
+    by_base_name = defaultdict[str, set[str]](set)
+    for name, digest in statement.subjects.items():
+        by_base_name[base_name(name)].add(digest)
     for file in files:
         digest = hex_digest(file.cid)
         fields = {"sha256": digest, "size": file.size}
-        if digest in names:
+        same_path = statement.subjects.get(file.path.replace("\\", "/").removeprefix("./"))
+        namesakes = {same_path} if same_path else by_base_name.get(base_name(file.path), {digest})
+        if digest in names and digest not in namesakes:
+            detail = f"the statement lists these bytes as {names[digest]}, and others under this name"
+            yield Finding(file.path, Kind.FILE, Reason.CLAIM_MISMATCH, detail, (), (), fields)
+        elif digest in names:
             not_checked = statement.not_checked
             fields |= {"name": names[digest], "auditor": statement.auditor, "held_at": statement.held_at}
             yield Finding(file.path, Kind.FILE, None, "", statement.checked, not_checked, fields)

@@ -169,9 +169,9 @@ def _form_of(text: Source) -> Form:
         )
     if text.name.endswith(".ael.jsonl") or _LEDGER.match(head):
         return Form.LEDGER
-    if re.match(EVENT_STREAM, head):
-        return Form.EVENTS
     after_notes = _LEADING_NOTES.sub(b"", head, count=1)
+    if re.match(EVENT_STREAM, after_notes):
+        return Form.EVENTS
     if _DOCUMENT.match(after_notes):
         return Form.DOCUMENT
     if not head.strip() or (not is_cbor(head) and _JSON_LINES.match(head)):

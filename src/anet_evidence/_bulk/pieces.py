@@ -68,7 +68,7 @@ def _items(piece: JsonPiece) -> Iterator[tuple[str, Item]]:
         try:
             value = fold_events(text) if piece.layout is Layout.EVENTS else _parse(text)
         except VerificationError as fault:
-            if text.strip() and not _NOTE.match(text):
+            if text.strip() and not _NOTE.fullmatch(text.rstrip()):
                 yield source, Unread(Kind.INPUT, fault.with_traceback(None))
             continue
         if type(value) is dict and is_record(value):

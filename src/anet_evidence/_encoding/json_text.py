@@ -45,14 +45,20 @@ def _members(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return found
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_members, parse_float=Number.parse).raw_decode
+def _integer(text: str) -> int | Number:
+    return Number.parse(text) if text == "-0" else int(text)  # Go writes a float so, and no int has that sign
+
+
+_decode = json.JSONDecoder(
+    object_pairs_hook=_members, parse_float=Number.parse, parse_int=_integer
+).raw_decode
 
 
 def parse_json(data: bytes | str, what: str) -> Any:
     try:
         text = data if isinstance(data, str) else data.decode(json.detect_encoding(data))
         if len(text) > limits.JSON_ITEMS and _count_items(text) > limits.JSON_ITEMS:
-            detail = f"the {what} holds more than {limits.JSON_ITEMS:,} values"
+            detail = f"the {what} holds more than {limits.JSON_ITEMS:,} values; give it in parts"
             raise VerificationError(Reason.LIMIT_EXCEEDED, detail)
         text = text.strip(_BLANK)
         value, end = _decode(text)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._encoding.json_text import parse_json, require_plain_members
-from .._verdict import unreadable
+from .._verdict import VerificationError, unreadable
 from .task import CLAIMS, EARLIER_STATUSES, PARTIES, PAYMENTS, RECEIPT
 from .texts import NOTE_LINE
 
@@ -14,6 +14,7 @@ _FRAMING = b":", b"event:", b"id:", b"retry:"
 _EVENTS = {"task", "message", "statusUpdate", "artifactUpdate"}
 _TOOL_RESULT = {"content", "structuredContent"}
 _LISTS = "artifacts", "history", EARLIER_STATUSES
+_ENDINGS = [f"TASK_STATE_{state}" for state in ("COMPLETED", "FAILED", "REJECTED", "CANCELED")]
 _SETTLED_ONCE = {RECEIPT, PAYMENTS, *CLAIMS, *PARTIES}
 
 
@@ -74,6 +75,8 @@ def _merge(task: dict[str, Any], event: dict[str, Any]) -> None:
             _merge_metadata(task["metadata"], value)
         elif name == "status":
             overtaken = task.get("status")
+            if _state_of(overtaken) in _ENDINGS and _state_of(value) != _state_of(overtaken):
+                raise _taken_back("state")
             if isinstance(overtaken, dict) and overtaken.get("message"):
                 _add(task[EARLIER_STATUSES], [overtaken["message"]])
             task[name] = value
@@ -93,7 +96,14 @@ def _merge_metadata(known: dict[str, Any], more: Any) -> None:
         raise unreadable("an event's metadata must be a JSON object")
     for name, value in (more or {}).items():
         if name in _SETTLED_ONCE and known.get(name, value) != value:
-            raise unreadable(
-                f'two events of one task differ in "{name}"; check `anet task get --full` instead'
-            )
-        known[name] = value
+            raise _taken_back(name)
+        if known.get(name) != "mismatch":  # a node's objection stands
+            known[name] = value
+
+
+def _state_of(status: Any) -> Any:
+    return status.get("state") if isinstance(status, dict) else None
+
+
+def _taken_back(name: str) -> VerificationError:
+    return unreadable(f'two events of one task differ in "{name}"; check `anet task get --full` instead')

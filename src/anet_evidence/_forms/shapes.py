@@ -143,7 +143,10 @@ def _value_under(name: str) -> Callable[[Value], Items]:
 def _tool_result(value: Value) -> Items:
     """An MCP tool gives its answer twice, and a reader may look at either copy."""
     _only(value, {"content", "structuredContent"})
-    copies = [value["structuredContent"]] if "structuredContent" in value else []
+    # By their text, since `==` would take true for 1.
+    copies = (
+        {repr(value["structuredContent"]): value["structuredContent"]} if "structuredContent" in value else {}
+    )
     if not isinstance(value.get("content"), list | None):
         raise unreadable(NO_EVIDENCE)
     for block in value.get("content") or ():
@@ -152,9 +155,9 @@ def _tool_result(value: Value) -> Items:
             raise unreadable("the tool's result holds content that is not text")
         if not re.fullmatch(NOTE_LINE, text.strip().encode(errors="replace")):
             copy = parse_value(text, "text of the tool's result")
-            if repr(copy) not in map(repr, copies):  # `==` would take true for 1
-                copies.append(copy)
-    return items_in(copies[0] if len(copies) == 1 else copies)
+            copies.setdefault(repr(copy), copy)
+    distinct = list(copies.values())
+    return items_in(distinct[0] if len(distinct) == 1 else distinct)
 
 
 def parse_value(text: str, what: str) -> Any:

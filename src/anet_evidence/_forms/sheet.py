@@ -108,13 +108,15 @@ def _find_header(rows: Iterator[tuple[int, list[str]]]) -> list[str] | None:
     for number, cells in islice(rows, _TITLE_ROWS):
         if "interaction" in map(_heading, cells):
             return cells
-        if any(re.fullmatch("ix_[0-9a-f]{32}", _trim(cell)) for cell in cells):
+        if any(re.search(r"\bix_\w", cell) for cell in cells):
             raise unreadable(f'row {number} has an interaction id, but no header "interaction" above it')
     return None
 
 
 def _heading(cell: str) -> str | None:
-    return _HEADINGS.get(re.sub(r"[\s_()-]", "", _trim(cell)).casefold())
+    plain = re.sub(r"[\s_()-]", "", _trim(cell)).casefold()
+    # "Interaction 2" heads a second table, whose rows must not go unnoticed.
+    return "interaction" if re.fullmatch(r"interaction(id)?\.?\d+", plain) else _HEADINGS.get(plain)
 
 
 def _places(header: list[str]) -> dict[str, int]:

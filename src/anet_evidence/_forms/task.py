@@ -1,14 +1,17 @@
 """An A2A task as a record. Only its receipt is signed, so all else that it shows is content or a claim."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from .._encoding.cid import cid
 from .._encoding.json_text import Number, require_plain_members
 from .._encoding.json_writer import EXACT_INTEGERS, go_json, shortest_number, sorted_members
-from .._encoding.wrapping import from_base64
+from .._encoding.wrapping import Wire, from_base64
 from .._others.settlement import PaymentCopy, read_payment_copy
 from .._receipts import record as record_form
+from .._receipts.receipt import read_receipt
 from .._receipts.record import MISMATCH_WARNING, Claim, Record, read_record
 from .._receipts.task import Call, ShownFile, ShownMessage, Task
 from .._verdict import VerificationError, malformed, missing, unreadable
@@ -95,7 +98,7 @@ class _TaskReader:
             self._claim("status.state", "state", state)
 
         # Notices stand in the place of a cut task's parts, and would be taken for forgeries.
-        shown = Task(unprovable=[_USE_FULL]) if metadata.get(_CUT) else self._content(status)
+        shown = Task(unprovable=[_USE_FULL]) if metadata.get(_CUT) else self._content(status, record.receipt)
         shown = shown._replace(payments=self._payments, payment_statuses=self._payment_statuses)
         is_disputed = "mismatch" in (metadata.get("anet.receipt_verified"), beside_receipt.get("verified"))
         warnings = [MISMATCH_WARNING] if is_disputed else []
@@ -131,14 +134,14 @@ class _TaskReader:
             settlement = _object(entry.get("extensions"), "payment's extensions").get(_SETTLEMENT)
             self._payments.append(read_payment_copy({**entry, "receipt": settlement}))
 
-    def _content(self, status: dict[str, Any]) -> Task:
+    def _content(self, status: dict[str, Any], receipt: Wire) -> Task:
         result, rewritten, replies = None, None, []
         for artifact in _objects(self._task.get("artifacts"), "artifact"):
             name, parts = _artifact_id(artifact), _parts(artifact)
             if name == "anet.reply":
                 replies.append(self._message("provider", parts))
             elif name == "anet.result" and result is None and len(parts) == 1 and "data" in parts[0]:
-                result, rewritten = _rebuilt_result(parts[0]["data"])
+                result, rewritten = _rebuilt_result(parts[0]["data"], receipt)
                 if artifact.get("name") != name:
                     self._claim("name", "capability", artifact.get("name"))
             elif name != RECEIPT:
@@ -155,7 +158,8 @@ class _TaskReader:
                 data = parts.pop(parts.index(calls[0]))["data"]
                 files = tuple(_file(part) for part in parts if "url" in part or "raw" in part)
                 parts = [part for part in parts if "text" in part or "data" in part]
-                call = Call(data["skill"], {} if data.get("args") is None else data["args"], files)
+                args = {} if data.get("args") is None else data["args"]
+                call = Call(data["skill"], args, files, any(map(_may_be_rounded, _numbers(args))))
             if parts:
                 history.append(self._message(sender, parts))
 
@@ -168,8 +172,9 @@ class _TaskReader:
             message = _object(status["message"], "message")
             self._read_payments(_object(message.get("metadata"), "message's metadata"))
             status_messages.append(self._message(self._sender(message), _parts(message)))
-        status_messages = [shown for shown in status_messages if shown.text or shown.files]
-        return Task(result, rewritten, call, replies, history, status_messages, unprovable=self._unprovable)
+        status_messages = [each for each in status_messages if each.text or each.files]
+        shown = Task(result, rewritten, call, replies, history, status_messages, unprovable=self._unprovable)
+        return shown._replace(is_from_stream=EARLIER_STATUSES in self._task)
 
     def _sender(self, message: dict[str, Any]) -> str:
         if message.get("taskId") not in (None, self._task["id"]):
@@ -238,15 +243,47 @@ def _file(part: dict[str, Any]) -> ShownFile:
     return ShownFile(part.get("filename"), part.get("mediaType"), tuple(sizes), tuple(cids))
 
 
-def _rebuilt_result(data: Any) -> tuple[bytes, str | None]:
+def _rebuilt_result(data: Any, receipt: Wire) -> tuple[bytes, str | None]:
     """The bytes that the node parsed this from, and why honest data might give others."""
     unknown: list[str] = []
-    result = go_json(_in_order(sorted_members(data), _RESULT_ORDER, unknown))
+    ordered = _in_order(sorted_members(data), _RESULT_ORDER, unknown)
+    result = _as_signed(_spellings(ordered), receipt)
     if unknown:
         return result, f"its member {unknown[0]!r:.60} is unknown"
     if any(map(_may_be_rounded, _numbers(data))):
         return result, "a number in it may have been rewritten"
     return result, None
+
+
+def _spellings(value: Any) -> list[bytes]:
+    """The same JSON value, in each way that Go may have written it."""
+    spellings = [go_json(value)]
+    if any(map(_may_be_rounded, _numbers(value))):
+        spellings.append(go_json(_as_go_spells_numbers(value)))
+    # Go escapes this character only where it stands for bytes that were no UTF-8.
+    spellings += [each.replace("\ufffd".encode(), rb"\ufffd") for each in spellings]
+    return list(dict.fromkeys(spellings))
+
+
+def _as_signed(spellings: list[bytes], receipt: Wire) -> bytes:
+    """This only chooses. `verify_record` compares the bytes with what was signed."""
+    with suppress(VerificationError):
+        for other in spellings[1:]:
+            if cid(other) == read_receipt(receipt).result_cid:
+                return other
+    return spellings[0]
+
+
+def _as_go_spells_numbers(value: Any) -> Any:
+    """Python saves 0.00005 as 5e-05. A number that a float would change stays as it is."""
+    if isinstance(value, dict):
+        return {name: _as_go_spells_numbers(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return [_as_go_spells_numbers(item) for item in value]
+    with suppress(VerificationError, ArithmeticError):
+        if isinstance(value, Number) and Decimal(value.text) == Decimal(shortest_number(value)):
+            return float(value)
+    return value
 
 
 def _in_order(value: Any, order: dict[str, Any] | None, unknown: list[str]) -> Any:

@@ -11,7 +11,12 @@ from .request import CALL_GOAL
 SUCCESSES = {"OK", "ok"}
 _DELIVERIES = {*SUCCESSES, "UNVERIFIED"}  # the work was done, though its effect was not observed
 _JSON_START = rb"[ \t\r\n]*[\[{]"
-_TRANSCRIPT_START = rb'\s*\[\s*\{\s*"from"|\s*\{\s*"v"\s*:(?:2,"nonce":"([\w-]+)")?'
+_TRANSCRIPT_START = (
+    rb'\s*\[\s*\{\s*"from"\s*:\s*(?:"requester"|"provider"|"\w*"\s*,\s*"body")'
+    rb'|\s*\{\s*"v"\s*:(?:2,"nonce":"([\w-]+)")?'
+)
+_TEXT_MEMBER = r'"(\w+)"\s*:\s*"([^"\\]*)"'
+_LEADING_TEXTS = rf"\s*\{{(?:\s*{_TEXT_MEMBER}\s*,)+"
 _SENDERS = "requester", "provider"
 _MESSAGE_MEMBERS = {"from", "body", "attachments"}
 
@@ -43,11 +48,17 @@ class ResultFacts(NamedTuple):
     status: str | None = None  # a capability's or a hand's
     message: str | None = None
     paid: Any = None
-    is_unread: bool = False  # it starts like a transcript, but is too long or too odd to read as one
+    is_unread: bool = False  # it starts like a transcript or an outcome, but is too long or too odd to read
 
     @property
     def is_success(self) -> bool:
         return self.status is None or self.status in SUCCESSES
+
+    @property
+    def may_list_files(self) -> bool:
+        if self.is_unread:
+            return self.status is None
+        return any(message.attachments for message in self.messages or ())
 
     @property
     def quoted_goal(self) -> str | None:
@@ -75,10 +86,20 @@ def read_result(result: Measured) -> ResultFacts:
             transcript = _transcript(document)
             return ResultFacts(transcript.messages, transcript.nonce or None)
     except (VerificationError, UnicodeError):
-        start = re.match(_TRANSCRIPT_START, result.data)
-        if start is None:
-            return NO_FACTS
+        return _read_start(result.data)
+    return _outcome(document)
+
+
+def _read_start(data: bytes) -> ResultFacts:
+    """Of a result that cannot be read whole. A failure must not pass for a delivery by being very long."""
+    if start := re.match(_TRANSCRIPT_START, data):
         return ResultFacts(nonce=start[1].decode() if start[1] else None, is_unread=True)
+    leading = re.match(_LEADING_TEXTS, data[:4096].decode(errors="replace"))
+    facts = _outcome(dict(re.findall(_TEXT_MEMBER, leading[0]))) if leading else NO_FACTS
+    return facts._replace(is_unread=True) if facts.status else NO_FACTS
+
+
+def _outcome(document: dict[str, Any]) -> ResultFacts:
     texts = {name: value for name, value in document.items() if isinstance(value, str) and value}
     if "capability" not in texts and "hand" not in texts:
         return ResultFacts(nonce=texts.get("nonce"))

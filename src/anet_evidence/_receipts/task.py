@@ -33,6 +33,7 @@ class Call(NamedTuple):
     skill: str
     args: Any
     files: tuple[ShownFile, ...] = ()  # shown beside the arguments, which list them as "$files"
+    may_be_rounded: bool = False  # a number in the arguments
 
     def spellings(self) -> list[str]:
         """The arguments as the request may hold them: all sorted, or with the files last and as listed."""
@@ -60,6 +61,7 @@ class Task(NamedTuple):
     payments: Sequence[PaymentCopy] = ()
     payment_statuses: Sequence[Any] = ()
     unprovable: Sequence[str] = ()  # content that no signed form could show, with what to do about it
+    is_from_stream: bool = False  # so its history may have stopped at any point
 
 
 def compare_task(known: Established, task: Task) -> None:
@@ -93,6 +95,9 @@ def _compare_call(known: Established, call: Call) -> None:
         signed_args = parse_json(known.asked.args or "{}", "request's arguments")
         signed = Call(known.asked.capability or "", signed_args)
         if (signed.skill, signed.spellings()) != (call.skill, call.spellings()):
+            if call.may_be_rounded and signed.skill == call.skill:
+                known.defer(missing("a number in the arguments may have been rewritten; use `anet results`"))
+                return
             raise contradiction("history", call[:2], signed[:2])
     elif known.goal is None:
         known.defer(missing("the signed request is no TaskDoc, so nothing proves this task's arguments"))
@@ -123,6 +128,10 @@ def _compare_history(known: Established, task: Task, signed: Sequence[Message]) 
         return
     if task.replies and signed[-1].sender == "provider" and _shows_end(history, signed[:-1]):
         return  # the reply stands beside it
+    unseen = iter(signed)
+    if task.is_from_stream and all(any(_shows(shown, message) for message in unseen) for shown in history):
+        known.defer(missing("the stream shows only part of the conversation; check `anet task get --full`"))
+        return
     for sender in "provider", "requester":
         shown = [message for message in history if message.sender == sender]
         said = [message for message in signed if message.sender == sender]

@@ -37,6 +37,8 @@ def test_how_a_sheet_was_saved_does_not_matter(sheet):
         (b"", 'headed "interaction"'),
         (b"Invoice,Task\n1,2\n", 'headed "interaction"'),
         (f"A-0,{IX}\n{CLEAN}".encode(), "no header"),
+        (f"Invoice;Task\nA-0;ix_0\n{CLEAN}".encode(), "no header"),
+        (b"interaction,Interaction 2\n1,2\n", "two columns"),
         (b"interaction,Interaction ID\n1,2\n", "two columns"),
         (CLEAN.replace("A-1", '"A-1').encode(), "stray quote"),
         (CLEAN.replace("Müller,2", "Müller,2,50").encode(), "more cells"),

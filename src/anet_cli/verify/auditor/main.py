@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from anet_cli import __version__
 from anet_evidence import Status, VerificationError
 
-from ..arguments import Arguments, Parser, UsageError, hub_address, not_empty, parse
+from ..arguments import Arguments, Once, Parser, UsageError, hub_address, not_empty, parse
 from ..main import EXIT
 from ..output import complain, tolerate_any_terminal
 from . import statements, trust
@@ -42,7 +42,7 @@ def _trust_update(parser: Parser) -> None:
 def _sources(parser: Parser) -> None:
     what = "evidence, a key history, a folder of them, or your own identity.kel"
     parser.add_argument("paths", metavar="SOURCE", nargs="*", type=not_empty, help=what)
-    parser.add_argument("--hub", metavar="URL", type=hub_address, help="also ask this hub")
+    parser.add_argument("--hub", action=Once, metavar="URL", type=hub_address, help="also ask this hub")
 
 
 def _trust_list(parser: Parser) -> None:
@@ -54,8 +54,10 @@ def _keygen(parser: Parser) -> None:
 
 
 def _sign(parser: Parser) -> None:
-    parser.add_argument("--key", required=True, type=not_empty, help="from `anet-audit keygen`")
-    parser.add_argument("--out", metavar="FILE", required=True, type=not_empty, help="a new file")
+    parser.add_argument("--key", action=Once, required=True, type=not_empty, help="from `anet-audit keygen`")
+    parser.add_argument(
+        "--out", action=Once, metavar="FILE", required=True, type=not_empty, help="a new file"
+    )
     parser.add_argument("paths", metavar="PATH", nargs="+", type=not_empty, help="files and folders")
 
 
@@ -68,7 +70,9 @@ def _check(parser: Parser) -> None:
     parser.add_argument(
         "--auditor", metavar="WHO", action="append", type=not_empty, help="who must have signed"
     )
-    parser.add_argument("--trust", metavar="DIR", type=not_empty, help="both of these, from DIR/auditors")
+    parser.add_argument(
+        "--trust", action=Once, metavar="DIR", type=not_empty, help="both of these, from DIR/auditors"
+    )
 
 
 _COMMANDS: dict[str, tuple[Callable[[Parser], None], Callable[[Arguments], int]]] = {

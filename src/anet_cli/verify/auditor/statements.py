@@ -13,6 +13,7 @@ from anet_evidence import (
     Reason,
     Summary,
     VerificationError,
+    audit,
     check_subjects,
     format_time,
     is_identity_file,
@@ -77,7 +78,12 @@ def check(given: Arguments) -> int:
     for source, fault in histories.faults:
         raise fault.within(source)
     [path] = given.statement
-    statement = verify_statement(read_file(path, limits.LINE_BYTES), histories.keyring, policy=policy)
+    saved = read_file(path, limits.LINE_BYTES)
+    statement = verify_statement(saved, histories.keyring, policy=policy)
+    # A damaged or forked history among those given may be the very one that retires the auditor's key.
+    for each in audit([(path, saved), *histories.items], histories.keyring):
+        if each.reason:
+            raise VerificationError(each.reason, f"{each.source}: {each.detail}")
     findings = list(check_subjects(statement, map(hashed_file, _files(given.paths, own=[path]))))
     if given.paths and not findings:
         raise VerificationError(Reason.MISSING_INPUT, "there is no file to check")

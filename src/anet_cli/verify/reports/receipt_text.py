@@ -18,7 +18,7 @@ NOT_CHECKED_IN_RECEIPT = {
     Check.STATE: "the task's state or status, which is not signed",
     Check.INTERACTION: "the interaction id, which the receipt hides",
     Check.REQUESTER: "who asked for the work",
-    Check.TRANSCRIPT: "what the transcript says, as it is too long or too odd to read",
+    Check.TRANSCRIPT: "all that the result says, as it is too long or too odd to read",
     Check.ATTACHMENTS: "attached files (--attachments, --files)",
     Check.PAYMENT: "a payment, which needs its hub's key history (--kel) and the signed result",
     Check.WITNESS: "whose hub signed, and anyone can run one (--witness)",

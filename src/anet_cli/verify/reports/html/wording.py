@@ -60,7 +60,7 @@ CHECKS = {
     "freshness": "The statement was recent at the time of the audit",
     "state": "The task ended as the record says",
     "messages": "The messages shown are those that were signed",
-    "transcript": "The conversation could be read",
+    "transcript": "The result could be read",
     "payment": "A hub signed the payment",
     "notice": "The hub’s notice holds",
     "card": "The agent signed its card",
