@@ -74,7 +74,8 @@ async def test_capability_calls_end_in_a_receipt_whatever_the_handler_does(join)
         }
     effects = (await bob.evidence("anet.capability.effect"))["records"]
     assert [each["payload"]["metrics"] for each in effects] == [{"quotient": 0.5}, None, None]
-    assert (await alice.evidence("anet.delegation.sent"))["records"] == []
+    asked = [each["payload"] for each in (await alice.evidence("anet.delegation.sent"))["records"]]
+    assert [(each["capability"], each["provider_aid"]) for each in asked] == [("divide", bob.aid)] * 3
 
     plain = await alice.delegate(bob.aid, capability="unserved")
     assert list(plain) == ["capability", "interaction_id", "status"]

@@ -79,8 +79,10 @@ def taken(state: State, row: OutboxRow) -> None:
         state.tasks.announce_delivery(task.id)
         if not was_queued and row.kind in ("delegate", "message"):  # cancelled while it was on its way
             state.store.mark_message(task.id, row.number, "undelivered", "")
-        if row.kind == "delegate" and not task.capability:
+        if row.kind == "delegate":
             payload = {"interaction_id": task.id, "provider_aid": task.peer, "request_cid": task.request_cid}
+            if task.capability:  # as anet 0.3 does: only this record lets our ledger vouch for a call
+                payload["capability"] = task.capability
             state.ledger.append("anet.delegation.sent", payload)
         elif row.kind in _REFUSED:
             _note_outcome(state, task, row, refusal="")
