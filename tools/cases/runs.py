@@ -308,6 +308,26 @@ def voucher_cases():
     yield run("statement-too-late", "RETIRED_KEY OK", "", old, late, kels=kels, policy=auditors)
     yield run("statement-of-another-file", "RETIRED_KEY OK", "", [old], early, kels=kels, policy=auditors)
 
+    client_later = rotated(CLIENT, RETIREMENT + 2 * DAY)
+    kels, reviewed = [later.kel, client_later.kel, AUDITOR.kel], BUILD.record()
+    digest = sha256(json.dumps(reviewed).encode()).hexdigest()
+    between = sign_statement(AUDITOR, {"q1": digest}, at=RETIREMENT + DAY)
+    note = "The ledger vouches for the receipt, and the statement for the review."
+    yield run(
+        "ledger-and-statement", "OK OK OK", note, reviewed, confirmed, between, kels=kels, policy=auditors
+    )
+    review_again = make_evidence(
+        ACME, requester=client_later, interaction_id="ix_1", goal="Build.", result=BUILD.result
+    )
+    exports = reviewed | again, reviewed | {"review": text(review_again.review)}
+    yield run("both-signed-again", "OK OK", "Each party has signed its own part again.", *exports, kels=kels)
+
+    first = make_identity("robbed", generation=2)
+    stolen = rotated(first, NOW - DAY)
+    kels, forged = [rotated(stolen, RETIREMENT, emergency=True).kel], make_ledger(stolen, [])
+    sealed_by_older = make_ledger(first, [], at=NOW - 2 * DAY, after=forged)
+    yield run("earlier-key", "RETIRED_KEY", "Only a later key confirms a ledger.", sealed_by_older, kels=kels)
+
     hidden, requester = bare(TALK), {"requesters": [TALK.requester.aid]}
     yield run("hidden-requester", "MISSING_INPUT", "", hidden, policy=requester)
     ledger = make_ledger(TALK.requester, [TALK])
@@ -500,7 +520,7 @@ def question_cases():
     shown_as_failed = record | {"state": "failed"}
     yield ask("invoice-shown-as-failed", "OK NOT_DELIVERED", shown_as_failed, invoices=sheet("ix_1"))
     yield ask("artifact-shown-as-failed", "OK NOT_DELIVERED", shown_as_failed, artifacts={"x": "app"})
-    yield ask("files-of-a-failure", "OK", shown_as_failed, files={})
+    yield ask("files-of-a-failure", "OK MISSING_FILE", shown_as_failed, files={})
     copies = record, bare(BUILD, "result") | {"state": "failed"}
     yield ask("invoice-one-copy-failed", "OK OK NOT_DELIVERED", *copies, invoices=sheet("ix_1"))
     yield ask("artifact-one-copy-failed", "OK OK NOT_DELIVERED", *copies, artifacts={"x": "app"})

@@ -87,7 +87,8 @@ class Repeats:
     def note(self, position: int, finding: Finding) -> None:
         if finding and finding.kind is Kind.RECEIPT and finding.receipt_cid:
             has_content = Check.RESULT in finding.checked
-            rank = not has_content, -len(finding.checked), finding.checked, position, finding.source
+            proves = not has_content, -len(finding.checked), finding.checked, "vouched_by" in finding.fields
+            rank = *proves, position, finding.source
             self._best[finding.receipt_cid] = min(rank, self._best.get(finding.receipt_cid, rank))
 
     def settle(self, position: int, finding: Finding) -> Finding:

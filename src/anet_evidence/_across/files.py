@@ -68,9 +68,8 @@ def check_files(files: Sequence[File], findings: Iterable[Finding]) -> Iterator[
     """
     yield from unlisted_files(files, findings)
     index, reported = FileIndex(files, findings), set()
-    failures = {each.receipt_cid for each in findings if each.kind is Kind.RECEIPT and each and each.failure}
     for finding in findings:
-        if finding.kind is not Kind.RECEIPT or not finding or finding.receipt_cid in failures:
+        if finding.kind is not Kind.RECEIPT or not finding:
             continue
         for listed in finding.fields.get("files", ()):
             key = finding.receipt_cid, listed["cid"]
@@ -122,7 +121,8 @@ def unlisted_files(files: Sequence[File], findings: Iterable[Finding]) -> Iterat
     listed = defaultdict[tuple[str, str | None], _Listed](_Listed)
     for cid, covers in covers_of(files, findings).items():
         for cover in covers:
-            if cover.receipt and not cover.is_failure:
+            # What a task attached belongs in the folder however it ended; the result of a failure does not.
+            if cover.receipt and (cover.name is not None or not cover.is_failure):
                 for owner in {cover.receipt.interaction_id, None}:
                     listed[cid, owner].add(cover)
     receipts_by_name = _receipts_by_name({place.name for place in places}, findings)

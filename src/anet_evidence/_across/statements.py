@@ -29,8 +29,11 @@ def judge_held(judge: Callable[[Policy], Finding], policy: Policy, held_at: int 
     if held_at is None or not (finding.reason is Reason.RETIRED_KEY or is_partly_vouched):
         return finding
     held = judge(policy.replace(at=held_at))
-    if held.reason is Reason.RETIRED_KEY or held.fields.get("vouched_by") is not None:
+    if held.reason is Reason.RETIRED_KEY:
         return finding  # the statement is younger than the retirement
+    if held.fields.get("vouched_by") is not None:
+        # It is younger than the provider's, but may be older than the reviewer's or the hub's.
+        return held if finding.reason is Reason.RETIRED_KEY else finding
     if not held.checked:
         return held
     return held._replace(fields={**held.fields, "vouched_by": VouchedBy.STATEMENT})

@@ -15,7 +15,7 @@ from .._encoding.wrapping import Wire
 from .._keys.kel import KeyHistory
 from .._keys.keyring import Keyring, replay
 from .._others.export import check_export
-from .._others.ledger import Chain, VerifiedLedger, in_stretches
+from .._others.ledger import Chain, VerifiedLedger, has_content_rules, in_stretches
 from .._others.ledger_record import LedgerRecord, SignedStretch, check_stretch, read_ledger_record
 from .._others.witness import VerifiedHeadAttestation
 from .._policy import Policy
@@ -39,7 +39,13 @@ class CheckedStretch(NamedTuple):
 def _check_signatures(line_numbers: list[int], lines: list[Wire], history: KeyHistory) -> CheckedStretch:
     records, fault = check_stretch(lines, history)
     entries = [tuple(entry) for entry in map(entry_of, records) if entry]
-    return CheckedStretch(line_numbers, list(map(tuple, records)), fault, entries)
+    return CheckedStretch(line_numbers, list(map(_needed_by_chain, records)), fault, entries)
+
+
+def _needed_by_chain(record: LedgerRecord) -> tuple[object, ...]:
+    if not has_content_rules(record):
+        record = record._replace(payload=None, sig=b"", preimage=b"", wire=b"")
+    return tuple(record)
 
 
 def first_record(file: LedgerFile) -> LedgerRecord | None:

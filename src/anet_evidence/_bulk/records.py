@@ -75,18 +75,26 @@ class Records:
         self._judge_while_stale(self._vouched_for)
 
     def judge_with_copies(self, related: Related) -> bool:
-        """Returns whether there was any record that another copy of its receipt could help or contradict."""
+        """Returns whether there was any record that another copy of its receipt could help or contradict.
+
+        Call it until there is none: a copy that has been helped may then show what helps the other.
+        """
         copies, helped = Copies(), defaultdict[Batch, list[int]](list)
         for batch in related.batches:
             for index, finding in related.findings(batch):
                 copies.note(batch.first_position + index, finding)
         for batch in related.batches:
             for index, finding in enumerate(batch.findings()):
-                borrowed = Borrowed(copies.current_bodies(finding), frozenset(copies.lenders(finding)))
-                if any(borrowed):
+                earlier = self._borrowed.get(batch.first_position + index, Borrowed())
+                borrowed = Borrowed(
+                    earlier.current_bodies | copies.current_bodies(finding),
+                    earlier.lenders or frozenset(copies.lenders(finding)),
+                )
+                if borrowed != earlier:
                     helped[batch].append(index)
                     self._borrowed[batch.first_position + index] = borrowed
         lenders = {position for borrowed in self._borrowed.values() for position in borrowed.lenders}
+        lenders -= self._lenders.keys()
         for batch in related.batches:
             if indexes := [index for index in range(batch.length) if batch.first_position + index in lenders]:
                 self._set_aside(batch, indexes)

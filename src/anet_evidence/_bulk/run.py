@@ -75,7 +75,7 @@ def audit(
     others = run.check_waiting()
     run.records.judge_with_vouchers(run.keyring, others.ledgers, others.held_at)
     related = run.store.sharing_slots()
-    if run.records.judge_with_copies(related):
+    while run.records.judge_with_copies(related):
         related = run.store.sharing_slots()
 
     # (3) The rules between findings, and then the user's questions.

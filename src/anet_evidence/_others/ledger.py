@@ -22,6 +22,7 @@ from .witness import VerifiedHeadAttestation
 
 LONGEST_LINE = limits.LEDGER_RECORD_BYTES * limits.WRAPPED_BYTES_PER_BYTE
 _STRETCH_BYTES = 64 * 1024
+_SETTLED = "anet.payment.settled"
 
 
 class VerifiedLedger(NamedTuple):
@@ -92,6 +93,12 @@ def in_stretches(lines: Any, size: int) -> Iterator[Lines]:
         yield stretch
 
 
+def has_content_rules(record: LedgerRecord) -> bool:
+    """Of any other record, `Chain` reads neither the payload nor the bytes."""
+    is_supply = record.chain_did == record.signer_aid
+    return is_supply or record.event_type == _SETTLED or bool(record.critical_extensions)
+
+
 class Chain:
     """The rules between a ledger's records. Give it each stretch in order, and then `finish` it."""
 
@@ -109,6 +116,7 @@ class Chain:
         self._confirmed = 0
         self._date_trusted = False
         self._unconfirmed: VerificationError | None = None
+        self._latest_in_doubt = -1  # of the key states that needed a voucher
         self._open_question: VerificationError | None = None
 
     def owner(self, stretch: Lines) -> KeyHistory:
@@ -125,7 +133,8 @@ class Chain:
             try:
                 self._check_link(record)
                 self._check_standing(record, line)
-                self._check_content(record, line)
+                if has_content_rules(record):
+                    self._check_content(record, line)
             except VerificationError as fault:
                 raise self._placed(fault, line) from None
             self.last = record
@@ -165,22 +174,24 @@ class Chain:
             raise VerificationError(Reason.BROKEN_CHAIN, "it does not link to the record before")
 
     def _check_standing(self, record: LedgerRecord, line: int) -> None:
-        """A record links to every one before it, so one under a key that counts vouches for them all."""
+        """A record links to every one before it, so a later key that counts vouches for them all."""
         state = self._history.states[record.key_state_seq]
         standing = standing_of(state, self._history.generation, record.timestamp, self._policy.at)
         self._date_trusted = standing is Standing.DATE_TRUSTED
         if state.retired_by is None:
             self._confirmed = record.seq + 1
-        if standing is not Standing.NEEDS_VOUCHER:
+        if standing is Standing.NEEDS_VOUCHER:
+            self._latest_in_doubt = max(self._latest_in_doubt, state.seq)
+            if self._unconfirmed is None:
+                self._unconfirmed = self._placed(retired_key(state, add="a longer copy of this ledger"), line)
+        elif state.seq > self._latest_in_doubt:  # the thief of a key may well hold the earlier ones too
             self._unconfirmed = None
-        elif self._unconfirmed is None:
-            self._unconfirmed = self._placed(retired_key(state, add="a longer copy of this ledger"), line)
 
     def _check_content(self, record: LedgerRecord, line: int) -> None:
         try:
             if self._history.generation == 2 and record.chain_did == self._history.aid:
                 check_epoch(record, self.last)
-            if record.event_type == "anet.payment.settled":
+            if record.event_type == _SETTLED:
                 self._check_settlement(record.payload)
             if record.critical_extensions:
                 detail = (
