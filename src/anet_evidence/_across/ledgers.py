@@ -175,6 +175,8 @@ class Ledgers:
         if finding.kind is not Kind.RECEIPT or not finding.fields:
             return finding
         for role, party in ("provider", finding.provider), ("requester", finding.requester):
+            if party not in self._sources:
+                continue
             if (party, finding.result_cid) in self._quotes:
                 finding = _with_status(finding, _QUOTE)
             for entry in self._about(finding, party, role):
@@ -209,7 +211,7 @@ class Ledgers:
     def _other_payment(self, finding: Finding) -> str | None:
         """How the ledgers contradict a payment that the receipt shows, if they do."""
         interaction = finding.interaction_id
-        if interaction is None:
+        if interaction is None or not self._paid_for:
             return None
         for payment in payments_shown(finding):
             paid_for = self._paid_for.get((payment["payee"], payment["payer"], payment["auth_id"]), set())
@@ -243,10 +245,13 @@ def _completed(entry: Entry, opening: Entry) -> Entry:
 
 
 def _disagreement(entry: Entry, finding: Finding) -> VerificationError | None:
-    for name in "provider", "requester", "request_cid", "result_cid":
-        recorded, signed = getattr(entry, name), getattr(finding, name)
+    for what, recorded, signed in (
+        ("provider", entry.provider, finding.provider),
+        ("requester", entry.requester, finding.requester),
+        ("request", entry.request_cid, finding.request_cid),
+        ("result", entry.result_cid, finding.result_cid),
+    ):
         if recorded is not None and signed is not None and recorded.removeprefix(DID_PREFIX) != signed:
-            what = name.removesuffix("_cid")
             detail = f"the {entry.role}'s ledger gives this interaction's {what} as {recorded}, not {signed}"
             return VerificationError(Reason.CONFLICT, detail)
     claimed_requester = finding.claimed.get("requester")
