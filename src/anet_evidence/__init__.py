@@ -8,7 +8,7 @@ __version__ = "0.2.0"
 
 # Each module's public names. They load on first use, so that checking one receipt starts quickly.
 _PUBLIC = {
-    "_verdict": "Check Reason Status VerificationError",
+    "_verdict": "Check Reason Status VerificationError is_delivery",
     "_policy": "Policy",
     "_encoding.cid": "cid parse_cid",
     "_encoding.time": "format_time",
@@ -24,7 +24,7 @@ _PUBLIC = {
     "_receipts.calls": "VerifiedReview verify_receipt verify_review verify_review_attestation",
     "_receipts.review": "Review VerifiedReviewAttestation read_review",
     "_receipts.request": "Request read_request verify_request",
-    "_receipts.result": "Attachment Message Transcript is_delivery read_transcript",
+    "_receipts.result": "Attachment Message Transcript read_transcript",
     "_others.witness": "VerifiedHeadAttestation VerifiedNotice verify_head_attestation verify_notice",
     "_others.ledger": "VerifiedLedger verify_ledger",
     "_others.ledger_record": "LedgerRecord read_ledger_record",

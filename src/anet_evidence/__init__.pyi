@@ -80,7 +80,6 @@ from ._receipts.request import verify_request as verify_request
 from ._receipts.result import Attachment as Attachment
 from ._receipts.result import Message as Message
 from ._receipts.result import Transcript as Transcript
-from ._receipts.result import is_delivery as is_delivery
 from ._receipts.result import read_transcript as read_transcript
 from ._receipts.review import Review as Review
 from ._receipts.review import VerifiedReviewAttestation as VerifiedReviewAttestation
@@ -90,5 +89,6 @@ from ._verdict import Check as Check
 from ._verdict import Reason as Reason
 from ._verdict import Status as Status
 from ._verdict import VerificationError as VerificationError
+from ._verdict import is_delivery as is_delivery
 
 __version__: str

@@ -108,6 +108,15 @@ class Check(StrEnum):
 
 Checks = tuple[Check, ...]
 
+# Of the statuses that a provider signs in a result.
+SUCCESSES = {"OK", "ok"}
+_DELIVERIES = {*SUCCESSES, "UNVERIFIED"}  # the work was done, though its effect was not observed
+
+
+def is_delivery(status: str | None) -> bool:
+    """Whether a result with this signed status did the work. A conversation has no status."""
+    return status is None or status in _DELIVERIES
+
 
 class VerificationError(Exception):
     """The evidence was refused, or could not be checked. `str()` gives the detail, for people.

@@ -13,7 +13,8 @@ from ._keys.identity import Identity, public_key
 from ._others.ledger_record import read_ledger_record
 from ._receipts.commitments import binding_contexts, requester_commitment
 from ._receipts.request import CALL_GOAL, read_request
-from ._receipts.result import Attachment, Message, is_delivery, read_transcript
+from ._receipts.result import Attachment, Message, read_transcript
+from ._verdict import is_delivery
 from .signing import (
     sign_ledger_record,
     sign_receipt,

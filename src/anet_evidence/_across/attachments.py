@@ -8,8 +8,8 @@ from unicodedata import normalize
 from .._encoding.cid import parse_cid
 from .._encoding.content import Content, bind, measure
 from .._receipts.proof import VerifiedReceipt
-from .._receipts.result import Attachment, is_delivery, read_result, read_transcript
-from .._verdict import Check, Reason, VerificationError, malformed, missing
+from .._receipts.result import Attachment, read_result, read_transcript
+from .._verdict import Check, Reason, VerificationError, is_delivery, malformed, missing
 from .finding import Finding, Kind, spoiled
 
 Fingerprint = tuple[str, int]

@@ -5,8 +5,7 @@ from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
 from .._encoding.cid import DID_PREFIX
-from .._receipts.result import is_delivery
-from .._verdict import Check, Checks, Reason, Status, VerificationError
+from .._verdict import Check, Checks, Reason, Status, VerificationError, is_delivery
 
 
 class Kind(StrEnum):

@@ -4,8 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from .._receipts.result import SUCCESSES
-from .._verdict import Check, Checks, Reason, Status
+from .._verdict import SUCCESSES, Check, Checks, Reason, Status
 from .compare import with_repeats_marked
 from .finding import Finding, Kind
 

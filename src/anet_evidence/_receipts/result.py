@@ -5,11 +5,9 @@ from typing import Any, NamedTuple
 
 from .._encoding.content import Measured
 from .._encoding.json_text import parse_json, require_plain_members
-from .._verdict import Reason, VerificationError, malformed
+from .._verdict import SUCCESSES, Reason, VerificationError, malformed
 from .request import CALL_GOAL
 
-SUCCESSES = {"OK", "ok"}
-_DELIVERIES = {*SUCCESSES, "UNVERIFIED"}  # the work was done, though its effect was not observed
 _JSON_START = rb"[ \t\r\n]*[\[{]"
 _TRANSCRIPT_START = (
     rb'\s*\[\s*\{\s*"from"\s*:\s*(?:"requester"|"provider"|"\w*"\s*,\s*"body")'
@@ -70,11 +68,6 @@ class ResultFacts(NamedTuple):
 
 
 NO_FACTS = ResultFacts()
-
-
-def is_delivery(status: str | None) -> bool:
-    """Whether a result with this signed status did the work. A conversation has no status."""
-    return status is None or status in _DELIVERIES
 
 
 def read_result(result: Measured) -> ResultFacts:
