@@ -77,7 +77,10 @@ class Table:
     def __init__(self, what: str, fields: dict[Any, tuple[str, Type]]) -> None:
         self.what = what
         self.fields = fields
-        self._columns = {key: (place, *field) for place, (key, field) in enumerate(fields.items())}
+        self._columns = {
+            key: (place, name, kind.python, kind.test)
+            for place, (key, (name, kind)) in enumerate(fields.items())
+        }
         self._absent: dict[str, Any] = {name: None for name, kind in fields.values() if not kind.required}
 
     def read(self, value: Any) -> dict[str, Any]:
@@ -86,12 +89,13 @@ class Table:
             raise malformed(f"the {self.what} is not a CBOR map")
         named, last_place = self._absent.copy(), -1
         for key, item in value.items():
+            column = self._columns.get(key)
             # Python takes `True` and `1.0` for the key 1.
-            if key not in self._columns or type(key) not in _KEY_TYPES:
+            if column is None or type(key) not in _KEY_TYPES:
                 raise malformed(f"the {self.what} has the unknown key {key!r:.40}")
-            place, name, kind = self._columns[key]
-            has_type = type(item) is kind.python or kind.python is None
-            if not has_type or (kind.test and not kind.test(item)):
+            place, name, python, test = column
+            if (type(item) is not python and python is not None) or (test and not test(item)):
+                _, kind = self.fields[key]
                 raise malformed(f"{name} (key {key}) of the {self.what} must be {kind.wording}")
             if place < last_place:
                 raise malformed(f"the keys of the {self.what} are out of order")

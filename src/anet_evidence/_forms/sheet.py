@@ -44,7 +44,7 @@ def read_invoices(sheet: bytes, name: str = "sheet") -> list[Invoice]:
     not_compared = tuple(check for check in alike if check not in places)
     interaction_heading, invoices = _trim(header[places["interaction"]]), []
     for number, cells in rows:
-        if any(map(_trim, cells[len(header) :])):
+        if len(cells) > len(header) and any(map(_trim, cells[len(header) :])):
             raise unreadable(f"row {number} has more cells than the header, so its columns may have shifted")
         named = {
             heading: _trim(cells[place]) if place < len(cells) else "" for heading, place in places.items()

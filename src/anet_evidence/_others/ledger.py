@@ -77,11 +77,11 @@ def in_stretches(lines: Any, size: int) -> Iterator[Lines]:
         lines = takewhile(len, iter(partial(lines.readline, LONGEST_LINE + 1), None))
     stretch, held = Lines([], []), 0
     for number, line in enumerate(lines, 1):
-        if isinstance(line, (bytearray, memoryview)):
+        if not isinstance(line, (bytes, str)):
+            if not isinstance(line, (bytearray, memoryview)):
+                raise TypeError(f"line {number} of the ledger is a {type(line).__name__}, not bytes or text")
             line = bytes(line)
-        if not isinstance(line, (str, bytes)):
-            raise TypeError(f"line {number} of the ledger is a {type(line).__name__}, and not bytes or text")
-        if not line.strip():
+        if not line or line.isspace():
             continue
         stretch.numbers.append(number)
         stretch.texts.append(line)
