@@ -46,7 +46,7 @@ def check_invoices(
     """One finding of the kind `expectation` for each row, given the findings of an audit."""
     times_claimed = Counter(invoice.interaction_id for invoice in invoices)
     receipts = defaultdict[str, list[_Receipt]](list)
-    in_ledgers = defaultdict[tuple[str | None, str | None], list[Mapping[str, Any]]](list)
+    in_ledgers = defaultdict[tuple[str | None, ...], dict[str, int]](dict)  # amounts by auth_id
     for finding in findings:
         if finding.kind is Kind.RECEIPT:
             if (interaction := finding.shows("interaction_id")) in times_claimed:
@@ -55,7 +55,8 @@ def check_invoices(
             for payment in finding.fields.get("payments", ()):
                 # Only the payer knows what it paid for. A payee could tie anyone's payment to any task.
                 if finding.fields["signer"] == payment["payer"]:
-                    in_ledgers[payment["interaction_id"], payment["payee"]].append(payment)
+                    task = payment["interaction_id"], payment["payee"], payment["payer"]
+                    in_ledgers[task][payment["auth_id"]] = payment["amount"]
 
     aids_named = defaultdict[str, set[str]](set)
     for aid, name in policy.names.items():
@@ -71,13 +72,9 @@ def check_invoices(
                 detail = f"{times_claimed[invoice.interaction_id]} rows claim {invoice.interaction_id}"
                 raise VerificationError(Reason.CLAIMED_TWICE, detail)
             receipt = _backing(invoice, receipts.get(invoice.interaction_id, []), aids_named, policy)
-            amounts = receipt.amounts | {
-                payment["auth_id"]: payment["amount"]
-                for payment in in_ledgers.get((invoice.interaction_id, receipt.provider), ())
-                if receipt.requester
-                == payment["payer"]  # or a stranger could tie its own payment to the task
-            }
-            yield _backed(invoice, receipt, amounts, policy)
+            # Only the requester's ledger counts, or a stranger could tie its own payment to the task.
+            recorded = in_ledgers.get((invoice.interaction_id, receipt.provider, receipt.requester), {})
+            yield _backed(invoice, receipt, receipt.amounts | recorded, policy)
         except VerificationError as fault:
             sources = [receipt.source for receipt in receipts.get(invoice.interaction_id, ())]
             fields = {"partner": min(sources)} if sources else {}

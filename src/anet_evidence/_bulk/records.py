@@ -112,7 +112,7 @@ class Records:
 
     def _vouched_for(self, batch: Batch) -> Iterator[int]:
         is_held = batch.is_notable and any(self._held_at(place.file) for place in self._origins[batch].places)
-        if self._ledgers or is_held:
+        if is_held or (self._ledgers and (batch.is_notable or batch.hides_names)):
             for index, finding in enumerate(batch.findings()):
                 if self._ledgers.could_help(finding) or (is_held and finding.reason is Reason.RETIRED_KEY):
                     yield index

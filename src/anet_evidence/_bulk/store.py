@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 from .._across.compare import slots
 from .._across.finding import Finding, Kind
 from .._across.summary import Tallied, Tallies, tallied
+from .._verdict import Check
 from .spool import Spool
 
 _SLOTS_AT_ONCE = 250_000
+_NAMES = {Check.INTERACTION, Check.REQUESTER}
 
 
 class Packed(NamedTuple):
@@ -57,6 +59,7 @@ class Batch:
         self._span = self._store.spool.add(packed.findings)
         self.slots, self.retired_keys = packed.slots, packed.retired_keys
         self.is_notable = any(each.reason or each.kind is not Kind.RECEIPT for each in packed.tallies)
+        self.hides_names = any(not _NAMES.isdisjoint(each.not_checked) for each in packed.tallies)
         self._store.tallies.add(packed.tallies)
 
     def packed(self) -> bytes:

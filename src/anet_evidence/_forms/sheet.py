@@ -13,6 +13,7 @@ from .. import limits
 from .._across.invoices import Invoice
 from .._verdict import Check, Reason, VerificationError, missing, unreadable
 
+_COLUMNS = "interaction", "provider", "amount"
 _HEADINGS = {
     **dict.fromkeys(("interaction", "interactionid"), "interaction"),
     **dict.fromkeys(("provider", "providername", "provideraid", "providerid"), "provider"),
@@ -46,24 +47,18 @@ def read_invoices(sheet: bytes, name: str = "sheet") -> list[Invoice]:
     for number, cells in rows:
         if len(cells) > len(header) and any(map(_trim, cells[len(header) :])):
             raise unreadable(f"row {number} has more cells than the header, so its columns may have shifted")
-        named = {
-            heading: _trim(cells[place]) if place < len(cells) else "" for heading, place in places.items()
-        }
-        if named["interaction"] == interaction_heading:
+        interaction, provider, amount = [_cell(cells, places.get(heading)) for heading in _COLUMNS]
+        if interaction == interaction_heading:
             if _filled(cells) == _filled(header):  # the header again, as on a new page
                 continue
             raise unreadable(f"row {number} looks like another header; give each table a sheet of its own")
-        if _is_blank_or_total(cells, named):
+        if _is_blank_or_total(cells, interaction, provider):
             continue
-        invoice = Invoice(
-            source=f"{name}:{number}",
-            interaction_id=named["interaction"],
-            provider=named.get("provider") or None,
-            amount=_amount(named["amount"]) if named.get("amount") else None,
-            columns=dict(zip(names, cells, strict=False)),
-            not_compared=not_compared,
+        columns = dict(zip(names, cells, strict=False))
+        billed = _amount(amount) if amount else None
+        invoices.append(
+            Invoice(f"{name}:{number}", interaction, provider or None, billed, columns, not_compared)
         )
-        invoices.append(invoice)
     if not invoices:
         raise missing("the sheet has no rows below its header")
     return invoices
@@ -122,7 +117,7 @@ def _heading(cell: str) -> str | None:
 def _places(header: list[str]) -> dict[str, int]:
     """Where a sheet has "Provider" and "Provider name", the plain heading counts."""
     places: dict[str, int] = {}
-    for heading in "interaction", "provider", "amount":
+    for heading in _COLUMNS:
         found = [place for place, cell in enumerate(header) if _heading(cell) == heading]
         plain = [place for place in found if _trim(header[place]).casefold() == heading]
         if heading != "interaction" and plain:
@@ -148,13 +143,17 @@ def _trim(cell: str) -> str:
     return cell.strip().strip(_INVISIBLE).strip()
 
 
+def _cell(cells: list[str], place: int | None) -> str:
+    return "" if place is None or place >= len(cells) else _trim(cells[place])
+
+
 def _filled(cells: list[str]) -> dict[int, str]:
     return {place: text for place, text in enumerate(map(_trim, cells)) if text}
 
 
-def _is_blank_or_total(cells: list[str], named: dict[str, str]) -> bool:
-    for heading in "interaction", "provider":
-        if named.get(heading) and not _TOTAL.fullmatch(named[heading]):
+def _is_blank_or_total(cells: list[str], interaction: str, provider: str) -> bool:
+    for text in interaction, provider:
+        if text and not _TOTAL.fullmatch(text):
             return False
     # Only the first cell counts: an invoice may well be for a service called "sum".
     first = next(iter(_filled(cells).values()), None)

@@ -2,6 +2,7 @@
 
 import binascii
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from .. import cbor, limits
@@ -57,6 +58,9 @@ class LedgerRecord(NamedTuple):
         return binascii.b2a_base64(self.wire)
 
 
+_record_fields = itemgetter(*LedgerRecord._fields)
+
+
 def read_ledger_record(line: Wire) -> LedgerRecord:
     """Decode one record without checking its signature."""
     try:
@@ -70,13 +74,13 @@ def read_ledger_record(line: Wire) -> LedgerRecord:
     fields = RECORD.read(value)
     value[6] = cbor.ordered(fields["payload"])
     cbor.require_exact(value, wire)
-    version = fields.pop("version_major")
+    version = fields["version_major"]
     if version != VERSION:
         raise VerificationError(Reason.UNSUPPORTED, f"ledger version {version} is not supported")
-    del fields["version_minor"], fields["corr_id"]
     for key in _UNSIGNED_KEYS:
         value.pop(key, None)
-    return LedgerRecord(**fields, preimage=cbor.write(value), wire=wire)
+    fields["preimage"], fields["wire"] = cbor.write(value), wire
+    return LedgerRecord._make(_record_fields(fields))
 
 
 def check_record(record: LedgerRecord, history: KeyHistory) -> None:
