@@ -62,10 +62,9 @@ def _steps(file: File) -> list[str]:
 
 
 def check_files(files: Sequence[File], findings: Iterable[Finding]) -> Iterator[Finding]:
-    """A finding for each file, which a passing receipt must list; and one for each delivery that is absent.
-
-    `findings` is read several times.
-    """
+    """A finding for each file, which a passing receipt must list; and for each delivery that is absent."""
+    if isinstance(findings, Iterator):  # they are read several times, and a spent iterator misses no file
+        findings = list(findings)
     yield from unlisted_files(files, findings)
     index, reported = FileIndex(files, findings), set()
     for finding in findings:

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from anet_evidence import Finding, Policy, Summary, audit, cid, limits, read_receipt
+from anet_evidence import Finding, Policy, Summary, audit, check_files, cid, limits, read_receipt
 from anet_evidence._bulk import inputs, run, schedule, spool
 from anet_evidence._keys import signature
 from anet_evidence._keys.ed25519 import signature_holds
@@ -248,6 +248,11 @@ def test_a_record_that_needs_its_requesters_ledger_is_judged_once(monkeypatch):
     assert checked.count(read_receipt(NEW.receipt).preimage) == 1
     assert reasons_of(record, **options) == ["MISSING_INPUT"]
     assert reasons_of(record | {"result": "forged"}, **options) == ["RESULT_MISMATCH"]
+
+
+def test_a_missing_file_is_found_in_findings_that_can_be_read_only_once():
+    findings = iter(check(make_evidence(attachments={"a": b"a"}).record()))
+    assert [finding.reason for finding in check_files([], findings)] == ["MISSING_FILE"]
 
 
 def test_totals_are_those_of_the_findings():
