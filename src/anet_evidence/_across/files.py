@@ -65,8 +65,8 @@ def check_files(files: Sequence[File], findings: Iterable[Finding]) -> Iterator[
     """A finding for each file, which a passing receipt must list; and for each delivery that is absent."""
     if isinstance(findings, Iterator):  # they are read several times, and a spent iterator misses no file
         findings = list(findings)
-    yield from unlisted_files(files, findings)
     index, reported = FileIndex(files, findings), set()
+    yield from unlisted_files(files, findings, index)
     for finding in findings:
         if finding.kind is not Kind.RECEIPT or not finding:
             continue
@@ -113,8 +113,8 @@ class _Listed:
         return is_its_own or self.receipts.isdisjoint(receipts_with_that_name)
 
 
-def unlisted_files(files: Sequence[File], findings: Iterable[Finding]) -> Iterator[Finding]:
-    index = FileIndex(files, findings)
+def unlisted_files(files: Sequence[File], findings: Iterable[Finding], index: FileIndex) -> Iterator[Finding]:
+    """`index` must hold these files, and may hold others."""
     places = [index.place(file) for file in files]
     # By CID and interaction, since every task may list one same file. Under None are those of any task.
     listed = defaultdict[tuple[str, str | None], _Listed](_Listed)

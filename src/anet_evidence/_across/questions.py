@@ -59,7 +59,7 @@ class Answers:
         if (questions.files is not None or self._folder) and not has_failed:
             yield from self._unknown_files([*(questions.files or ()), *(questions.attachments or ())])
         if self._handed_over:
-            yield from unlisted_files(self._handed_over, self._findings)
+            yield from unlisted_files(self._handed_over, self._findings, self._index)
         if self._folder and not self._folder.providers_files and not has_failed:
             detail = (
                 "no signed transcript here lists a file from its provider, so the attachments prove nothing"

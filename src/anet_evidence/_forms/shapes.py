@@ -143,10 +143,7 @@ def _value_under(name: str) -> Callable[[Value], Items]:
 def _tool_result(value: Value) -> Items:
     """An MCP tool gives its answer twice, and a reader may look at either copy."""
     _only(value, {"content", "structuredContent"})
-    # By their text, since `==` would take true for 1.
-    copies = (
-        {repr(value["structuredContent"]): value["structuredContent"]} if "structuredContent" in value else {}
-    )
+    copies = [value["structuredContent"]] if "structuredContent" in value else []
     if not isinstance(value.get("content"), list | None):
         raise unreadable(NO_EVIDENCE)
     for block in value.get("content") or ():
@@ -154,9 +151,11 @@ def _tool_result(value: Value) -> Items:
         if not isinstance(text, str):
             raise unreadable("the tool's result holds content that is not text")
         if not re.fullmatch(NOTE_LINE, text.strip().encode(errors="replace")):
-            copy = parse_value(text, "text of the tool's result")
-            copies.setdefault(repr(copy), copy)
-    distinct = list(copies.values())
+            copies.append(parse_value(text, "text of the tool's result"))
+    by_text: dict[str, Any] = {}  # `==` would take true for 1
+    for copy in copies:
+        by_text.setdefault(repr(copy), copy)
+    distinct = list(by_text.values())
     return items_in(distinct[0] if len(distinct) == 1 else distinct)
 
 

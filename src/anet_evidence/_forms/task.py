@@ -159,7 +159,7 @@ class _TaskReader:
                 files = tuple(_file(part) for part in parts if "url" in part or "raw" in part)
                 parts = [part for part in parts if "text" in part or "data" in part]
                 args = {} if data.get("args") is None else data["args"]
-                call = Call(data["skill"], args, files, any(map(_may_be_rounded, _numbers(args))))
+                call = Call(data["skill"], args, files, _has_doubtful_number(args))
             if parts:
                 history.append(self._message(sender, parts))
 
@@ -247,18 +247,19 @@ def _rebuilt_result(data: Any, receipt: Wire) -> tuple[bytes, str | None]:
     """The bytes that the node parsed this from, and why honest data might give others."""
     unknown: list[str] = []
     ordered = _in_order(sorted_members(data), _RESULT_ORDER, unknown)
-    result = _as_signed(_spellings(ordered), receipt)
+    may_be_rounded = _has_doubtful_number(data)
+    result = _as_signed(_spellings(ordered, may_be_rounded), receipt)
     if unknown:
         return result, f"its member {unknown[0]!r:.60} is unknown"
-    if any(map(_may_be_rounded, _numbers(data))):
+    if may_be_rounded:
         return result, "a number in it may have been rewritten"
     return result, None
 
 
-def _spellings(value: Any) -> list[bytes]:
+def _spellings(value: Any, may_be_rounded: bool) -> list[bytes]:
     """The same JSON value, in each way that Go may have written it."""
     spellings = [go_json(value)]
-    if any(map(_may_be_rounded, _numbers(value))):
+    if may_be_rounded:
         spellings.append(go_json(_as_go_spells_numbers(value)))
     # Go escapes this character only where it stands for bytes that were no UTF-8.
     spellings += [each.replace("\ufffd".encode(), rb"\ufffd") for each in spellings]
@@ -294,6 +295,10 @@ def _in_order(value: Any, order: dict[str, Any] | None, unknown: list[str]) -> A
     others = {name: member for name, member in value.items() if name not in order}
     unknown.extend(others)
     return {name: _in_order(value[name], order[name], unknown) for name in order if name in value} | others
+
+
+def _has_doubtful_number(value: Any) -> bool:
+    return any(map(_may_be_rounded, _numbers(value)))
 
 
 def _numbers(value: Any) -> Iterator[int | float]:

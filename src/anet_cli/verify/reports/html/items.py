@@ -171,8 +171,6 @@ def _subject(finding: Finding) -> str:
         return REPEAT
     if "failed_part" in finding.fields:
         return str(finding.fields["failed_part"])
-    if finding.reason is Reason.CONFLICT and finding.detail.startswith("the reviewer signed"):
-        return str(Check.REVIEW)
     if finding.kind is Kind.EXPECTATION and "columns" not in finding.claimed:
         return RECORDED
     return finding.kind
