@@ -72,7 +72,7 @@ def files(survey: Survey) -> Iterator[str]:
     if counts:
         yield note(
             f"A receipt backs {counts[Status.VERIFIED]:,} of {counted(counts.total(), 'file')}."
-            " Files are matched by their content, whatever their names."
+            " Files are matched by their content, and may have been renamed."
         )
         yield from _sample("files", FILE_COLUMNS, survey.files)
 
